@@ -1,0 +1,222 @@
+"""Turn calls into events, whichever framework made them, and never let a failure reach the agent."""
+
+import hashlib
+import logging
+import os
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+from uuid import uuid4
+
+from ctxviz.recording import events
+from ctxviz.recording.writer import Writer
+from ctxviz.trail import wording
+from ctxviz.trail.calls import Agent, CallKind, FileState, Usage
+from ctxviz.trail.keys import describe_error
+from ctxviz.trail.messages import Message, Piece
+from ctxviz.trail.policy import Policy
+from ctxviz.trail.text import encodable, to_bytes
+
+logger = logging.getLogger("ctxviz")
+
+REMEMBERED_AGENTS = 256
+"""Bounds a server's memory. An agent that was forgotten stores its next list of pieces whole."""
+
+
+@dataclass(slots=True, eq=False)
+class Invocation:
+    thread: str
+    name: str = ""
+    policy: Policy | None = None
+    policy_assumed: bool = False
+    follows: list[str] = field(default_factory=list)
+    id: str = field(default_factory=lambda: uuid4().hex[:12])
+    opened_in: Writer | None = None
+
+
+class Item(NamedTuple):
+    """Something in a call's input, in a form that is cheap to recognise from the call before."""
+
+    identity: object
+    content: object
+    """Compared by equality: while it is the same, the item is not looked at again."""
+    source: Any
+
+
+Describe = Callable[[Writer, Item], tuple[object, list[Piece]]]
+"""Gives a copy of a new item's content that nobody else can change, and the item's pieces."""
+
+
+class Ticket(NamedTuple):
+    """Names a call that has started."""
+
+    invocation: Invocation
+    writer: Writer
+    call: int
+
+
+@dataclass(slots=True)
+class _LastInput:
+    call: int = 0
+    items: dict[object, tuple[object, int, int]] = field(default_factory=dict)
+    """For each identity: its content, and where its pieces start and stop."""
+
+
+class Journal:
+    _shared: ClassVar[dict[tuple[int, Path], "Journal"]] = {}
+
+    @classmethod
+    def of(cls, folder: str | os.PathLike[str]) -> "Journal":
+        """Recorders of one folder share a file, so making one per request costs nothing."""
+        key = (os.getpid(), Path(folder).expanduser().absolute())
+        return cls._shared.get(key) or cls._shared.setdefault(key, cls(key[1]))
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._lock = threading.RLock()
+        self._writer: Writer | None = None
+        self._last: OrderedDict[tuple[str, Agent], _LastInput] = OrderedDict()
+        self._lost: dict[Invocation, tuple[int, str]] = {}
+        self._complained = False
+
+    def start(
+        self,
+        invocation: Invocation,
+        agent: Agent,
+        kind: CallKind,
+        model: tuple[str, str],
+        items: Sequence[Item],
+        describe: Describe,
+        after: str = "",
+    ) -> Ticket | None:
+        with self._recording(invocation) as pending:
+            writer = self._open()
+            window = (invocation.thread, agent)
+            last = self._last.get(window) or _LastInput()
+            steps, placed = _difference(last, items, lambda item: describe(writer, item))
+            new = [piece for step in steps for piece in step.new]
+            cited = [(piece, state) for piece in new if piece.cites and (state := self._look_at(piece.cites))]
+            writer.calls += 1
+            provider, name = map(encodable, model)
+            at, call = time.time(), writer.calls
+            pending.append(
+                events.Started(
+                    at, invocation.id, call, agent, kind, name, provider, last.call, steps, after, cited
+                )
+            )
+            if kind == "agent":
+                self._last[window] = _LastInput(call, placed)
+                self._last.move_to_end(window)
+                if len(self._last) > REMEMBERED_AGENTS:
+                    self._last.popitem(last=False)
+            return Ticket(invocation, writer, call)
+
+    def end(self, ticket: Ticket, reply: Message, reply_id: str, usage: Usage | None) -> None:
+        with self._recording(ticket.invocation) as pending:
+            if ticket.writer is self._open():
+                piece = ticket.writer.piece(reply, reply_id)
+                pending.append(events.Ended(time.time(), ticket.invocation.id, ticket.call, piece, usage))
+
+    def fail(self, ticket: Ticket, error: BaseException) -> None:
+        with self._recording(ticket.invocation) as pending:
+            if ticket.writer is self._open():
+                reason = encodable(describe_error(error))
+                pending.append(events.Ended(time.time(), ticket.invocation.id, ticket.call, error=reason))
+
+    def returned(self, invocation: Invocation, agent: Agent, result: Message) -> None:
+        with self._recording(invocation) as pending:
+            piece = self._open().piece(result, kind="result")
+            text = result.record_text
+            differs = piece.structured or encodable(text) != text
+            sha256 = hashlib.sha256(to_bytes(text)).digest() if differs else None
+            pending.append(events.Returned(time.time(), invocation.id, agent, piece, sha256))
+
+    def close(self) -> None:
+        """Let go of the file. A later event starts a new one."""
+        with self._lock:
+            if self._writer:
+                self._writer.close()
+            self._writer = None
+            self._last.clear()
+
+    def _open(self) -> Writer:
+        if self._writer and not self._writer.path.exists():
+            self.close()
+            raise FileNotFoundError("the recording was deleted or moved while the agent ran")
+        self._writer = self._writer or Writer(self.folder)
+        return self._writer
+
+    @contextmanager
+    def _recording(self, invocation: Invocation) -> Iterator[list[events.Event]]:
+        """Commit the events that the block adds. If anything fails, count a gap and carry on."""
+        with self._lock:
+            try:
+                pending: list[events.Event] = []
+                yield pending
+                self._commit(invocation, pending)
+            except Exception as error:
+                # Later calls must not lean on one that was never stored.
+                self._last.clear()
+                reason = encodable(describe_error(error))
+                self._lost[invocation] = (self._lost.get(invocation, (0, ""))[0] + 1, reason)
+                if not self._complained:
+                    self._complained = True
+                    logger.warning(
+                        "ctxviz cannot record to %s, so the trail will have a gap: %s", self.folder, reason
+                    )
+
+    def _commit(self, invocation: Invocation, pending: list[events.Event]) -> None:
+        assert self._writer
+        at = pending[0].at if pending else time.time()
+        unopened = [each for each in {invocation, *self._lost} if each.opened_in is not self._writer]
+        opened = [
+            events.Opened(at, each.id, each.thread, each.name, each.policy, each.policy_assumed, each.follows)
+            for each in unopened
+        ]
+        gaps = [events.Gap(at, each.id, lost, reason) for each, (lost, reason) in self._lost.items()]
+        self._writer.commit([*opened, *gaps, *pending])
+        self._lost.clear()
+        for each in unopened:
+            each.opened_in = self._writer
+
+    def _look_at(self, cited: str) -> FileState | None:
+        """A callback cannot see the backend, so this is the only sign that it writes to our folder."""
+        path = self.folder / wording.record_name(cited)
+        try:
+            if not path.is_file():
+                return None
+            with path.open("rb") as file:
+                sha256 = hashlib.file_digest(file, "sha256").digest()
+                return FileState(file.tell(), sha256)
+        except (OSError, ValueError):
+            return None
+
+
+def _difference(
+    last: _LastInput, items: Sequence[Item], describe: Callable[[Item], tuple[object, list[Piece]]]
+) -> tuple[list[events.Step], dict[object, tuple[object, int, int]]]:
+    """Express an input as runs of the last one and new pieces, and note where each item now lies."""
+    steps: list[events.Step] = []
+    placed: dict[object, tuple[object, int, int]] = {}
+    start = stop = size = 0
+    new: list[Piece] = []
+    for item in items:
+        known = last.items.get(item.identity)
+        if known and known[0] == item.content and item.identity not in placed:
+            content, begins, ends = known
+            if new or begins != stop:
+                steps.append(events.Step(start, stop, new))
+                start, new = begins, []
+            stop, length = ends, ends - begins
+        else:
+            content, pieces = describe(item)
+            new += pieces
+            length = len(pieces)
+        placed[item.identity] = (content, size, size + length)
+        size += length
+    return [*steps, events.Step(start, stop, new)], placed

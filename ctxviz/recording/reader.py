@@ -1,0 +1,104 @@
+"""Read one recording file, which may be growing, cut short or hostile."""
+
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+import zstandard
+
+from ctxviz.recording import events
+from ctxviz.trail.errors import Unusable
+
+MAX_BODY_BYTES = 1 << 30
+_BATCH = 2_000
+"""Rows per query. The writer waits while one runs, so it must be short."""
+
+
+def is_recording(header: bytes) -> bool:
+    return header.startswith(b"SQLite format 3\0") and int.from_bytes(header[68:72]) == events.APPLICATION_ID
+
+
+class Reader:
+    """Holds no connection between reads, so a thousand recordings need no thousand descriptors."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.damage = ""
+        self._last_event = 0
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+
+    def new_events(self) -> list[events.Event]:
+        """The events since the last read. If the file is damaged, those before the damage."""
+        found: list[events.Event] = []
+        query = "SELECT id, data FROM events WHERE id > ? ORDER BY id LIMIT ?"
+        try:
+            with self._connect() as database:
+                more = _has_tables(database)
+                while more:
+                    before = len(found)
+                    for event_id, data in database.execute(query, (self._last_event, _BATCH)):
+                        found.append(events.decode_event(data))
+                        self._last_event = event_id
+                    more = len(found) - before == _BATCH
+            self.damage = ""
+        except Unusable as error:
+            self.damage = str(error)
+        except (sqlite3.Error, msgspec.DecodeError, TypeError, ValueError, OSError) as error:
+            self.damage = f"The recording is damaged after event {self._last_event:,}: {error}."
+        return found
+
+    def bodies(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
+        """Those of the bodies that this file holds intact."""
+        found, decompress = {}, zstandard.ZstdDecompressor().decompress
+        try:
+            with self._connect() as database:
+                for key in keys if _has_tables(database) else ():
+                    try:
+                        rows = database.execute("SELECT data FROM bodies WHERE sha256 = ?", (key,)).fetchall()
+                        if rows and 0 <= zstandard.frame_content_size(rows[0][0]) <= MAX_BODY_BYTES:
+                            found[key] = decompress(rows[0][0])
+                    except (zstandard.ZstdError, TypeError):
+                        continue
+        except (sqlite3.Error, Unusable, OSError):
+            pass  # The caller names what is missing.
+        return found
+
+    @contextmanager
+    def _connect(self) -> Iterator[sqlite3.Connection]:
+        path = Path(self._scratch.name, self.path.name) if self._scratch else self.path
+        uri = f"{path.absolute().as_uri()}?mode={'rw' if self._scratch else 'ro'}"
+        with closing(sqlite3.connect(uri, uri=True, timeout=10)) as database:
+            try:
+                database.execute("PRAGMA trusted_schema = OFF")
+                database.execute("PRAGMA schema_version")
+            except sqlite3.OperationalError as error:
+                if self._scratch or error.sqlite_errorname != "SQLITE_READONLY_ROLLBACK":
+                    raise
+            else:
+                yield database
+                return
+        # The writer was killed inside a commit. Undoing that is a write, so it happens to a copy.
+        scratch = tempfile.TemporaryDirectory(prefix="ctxviz-")
+        for suffix in "", "-journal":
+            shutil.copyfile(f"{self.path}{suffix}", Path(scratch.name, self.path.name + suffix))
+        self._scratch = scratch
+        with self._connect() as database:
+            yield database
+
+
+def _has_tables(database: sqlite3.Connection) -> bool:
+    [(version,)] = database.execute("PRAGMA user_version")
+    if version > events.FORMAT_VERSION:
+        raise Unusable(
+            f"The recording has format {version}, and this ctxviz reads up to {events.FORMAT_VERSION}."
+            " Upgrade ctxviz to open it."
+        )
+    # A view or a generated column could make a query run without end.
+    schema = [sql for (sql,) in database.execute("SELECT sql FROM sqlite_schema WHERE sql NOT NULL")]
+    if schema and not (len(schema) == 2 and all(f" {sql};" in events.SCHEMA for sql in schema)):
+        raise Unusable("The file does not have the tables of a ctxviz recording.")
+    return bool(schema)

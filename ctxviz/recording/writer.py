@@ -1,0 +1,82 @@
+"""One process's recording file in a folder."""
+
+import atexit
+import hashlib
+import os
+import secrets
+import sqlite3
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+import zstandard
+
+from ctxviz.recording import events
+from ctxviz.trail import wording
+from ctxviz.trail.messages import Kind, Message, Piece
+from ctxviz.trail.text import encodable
+
+
+class Writer:
+    """Commits each event with the bodies that it needs. The caller serialises access.
+
+    No two processes share a file, so writers never wait for each other, and files from many
+    machines can be copied into one folder.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        directory = folder / wording.TRAILS
+        directory.mkdir(parents=True, exist_ok=True)
+        stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
+        self.path = directory / f"{stamp}-{secrets.token_hex(6)}{events.SUFFIX}"
+        self.pid = os.getpid()
+        self.calls = 0
+        self._compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+        self._bodies: dict[bytes, bytes] = {}
+        self._database = sqlite3.connect(self.path, check_same_thread=False, timeout=2)
+        # A rollback journal, not WAL: the recording stays one file that can be copied, and read
+        # without writing beside it. Like the records, it survives a killed process unsynced.
+        self._database.executescript(
+            "PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST;" + events.SCHEMA
+        )
+        atexit.register(self.close)
+
+    def piece(
+        self, message: Message, slot: str = "", *, kind: Kind | None = None, continues: bool = False
+    ) -> Piece:
+        """Describe a message, and hold its body for the next commit."""
+        body = events.encode_body(message)
+        key = hashlib.sha256(body).digest()
+        self._bodies[key] = body
+        kind, cites = (kind, "") if kind else wording.classify(message, opens_conversation=False)
+        return Piece(
+            key,
+            kind,
+            message.role,
+            message.tokens,
+            encodable(slot),
+            encodable(message.name),
+            encodable(message.call_id),
+            encodable(cites),
+            events.is_structured(message),
+            message.failed,
+            continues,
+        )
+
+    def commit(self, new_events: Collection[events.Event]) -> None:
+        bodies, self._bodies = self._bodies, {}
+        with self._database as database:
+            for key, body in bodies.items():
+                if not database.execute("SELECT 1 FROM bodies WHERE sha256 = ?", (key,)).fetchone():
+                    database.execute("INSERT INTO bodies VALUES (?, ?)", (key, self._compress(body)))
+            rows = [(events.encode_event(event),) for event in new_events]
+            database.executemany("INSERT INTO events (data) VALUES (?)", rows)
+
+    def close(self) -> None:
+        atexit.unregister(self.close)
+        if self.pid == os.getpid():
+            try:
+                self._database.execute("PRAGMA journal_mode = DELETE")  # Removes the journal file.
+            except sqlite3.Error:
+                pass  # A spent journal does no harm.
+            self._database.close()

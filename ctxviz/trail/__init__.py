@@ -1,0 +1,1 @@
+"""The types that every source produces and every analysis reads."""

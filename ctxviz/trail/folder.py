@@ -1,0 +1,117 @@
+"""An offload folder, wherever its files really are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from io import BytesIO
+from pathlib import Path
+from typing import IO
+
+from ctxviz.trail.errors import Unusable
+from ctxviz.trail.messages import Message
+from ctxviz.trail.trail import Trail
+
+
+@dataclass(slots=True, eq=False)
+class File:
+    """A file on disk, in an archive, in an upload, in object storage or in an agent's state.
+
+    A source hands out the same object until the file changes, so identity is a cache key.
+    """
+
+    path: str
+    size: int
+    open: Callable[[], IO[bytes]]
+    """Raises OSError if the file cannot be read."""
+    modified: float = 0.0
+    local: Path | None = None
+    """Where SQLite can open it, if it is on this machine's disk."""
+    remote: bool = False
+    memo: dict[str, object] = field(default_factory=dict)
+    """What has been worked out from this version of the file."""
+
+    @classmethod
+    def holding(cls, path: str, data: bytes) -> "File":
+        return cls(path, len(data), lambda: BytesIO(data))
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    def read(self, limit: int = -1) -> bytes:
+        with self.open() as stream:
+            return stream.read(limit)
+
+
+@dataclass(slots=True)
+class Section:
+    """The messages that one summary replaced."""
+
+    heading: str
+    at: float
+    messages: list[Message]
+
+
+@dataclass(slots=True)
+class History:
+    sections: list[Section]
+    damage: str = ""
+    """What is wrong with the file, if anything."""
+
+    @property
+    def messages(self) -> list[Message]:
+        return [message for section in self.sections for message in section.messages]
+
+
+@dataclass(frozen=True, slots=True)
+class Unread:
+    """A file that belongs with the folder, but could not be read."""
+
+    path: str
+    reason: str
+
+
+@dataclass(eq=False, repr=False)
+class Folder:
+    path: str
+    read_history: Callable[["Folder", str], History | None]
+    rebuild_trails: Callable[["Folder"], list[Trail]]
+    records: dict[str, File] = field(default_factory=dict)
+    """By name below the folder, such as `large_tool_results/call_1`."""
+    covers: set[str] = field(default_factory=set)
+    """The record directories that the input shows whole. Only from these can a record be missing."""
+    own_trails: list[Trail] = field(default_factory=list)
+    """From recordings, transcripts and checkpoints."""
+    companions: list[File] = field(default_factory=list)
+    """The files that those trails came from."""
+    unread: list[Unread] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2] or self.path
+
+    def history(self, record: str) -> History | None:
+        """The record as a history, or None if it is not one."""
+        return self.read_history(self, record)
+
+    @cached_property
+    def histories(self) -> dict[str, History]:
+        return {name: history for name in self.records if (history := self.history(name))}
+
+    @cached_property
+    def trails(self) -> list[Trail]:
+        """Newest first. A bare folder's are rebuilt from its histories."""
+        trails = [trail for trail in self.own_trails if trail.calls] or self.rebuild_trails(self)
+        return sorted(trails, key=lambda trail: trail.updated, reverse=True)
+
+
+def pick_trail(folders: list[Folder], thread: str | None = None) -> tuple[Folder, Trail]:
+    """The newest trail, or the newest with the given id or name."""
+    trails = [(folder, trail) for folder in folders for trail in folder.trails]
+    if not trails:
+        raise Unusable("There is no trail here: no recording, transcript, checkpoint or history has a call.")
+    chosen = [(folder, trail) for folder, trail in trails if thread in (None, trail.id, trail.name)]
+    if not chosen:
+        known = ", ".join(trail.id for _, trail in trails[:10]) + (", …" if len(trails) > 10 else "")
+        raise Unusable(f"There is no thread {thread!r}. The threads are: {known}")
+    return max(chosen, key=lambda pair: pair[1].updated)

@@ -1,0 +1,187 @@
+"""Everything that ctxviz knows of deepagents' layout and wording, from 0.2.4 on."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from typing import Literal
+
+from msgspec import Struct
+
+from ctxviz.trail.messages import Kind, Message
+from ctxviz.trail.text import encodable
+
+RESULTS = "large_tool_results"
+HISTORY = "conversation_history"
+BLOBS = "blobs"
+MEDIA = f"{HISTORY}/media/"
+TRAILS = "trails"
+"""Ours: recordings, and the state of runs that ctxviz starts."""
+
+FLAT_DIRECTORIES = {"deepagents_large_results_": RESULTS, "deepagents_conversation_history_": HISTORY}
+"""The command-line agent's temporary directories, by prefix."""
+CLI_ARTIFACTS = "dcode-artifacts"
+"""The command-line agent cites this directory, but keeps histories somewhere else."""
+
+BLOB_NAME = re.compile(r"[0-9a-f]{64}")
+USER_MESSAGE_NAME = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}\.md")
+HEADING = re.compile(
+    r"## (?:Summarized|Compacted|Offloaded) at (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?)"
+)
+PREVIEW_LINE_LIMIT = 1000
+PREVIEW_EDGE_LINES = 5
+READ_FILE_LIMIT = 80_000
+"""Characters that one `read_file` returns by default. It pages by line, so a longer line is cut."""
+
+COMPACT_TOOL = "compact_conversation"
+TASK_TOOL = "task"
+FILE_TOOLS = frozenset({"ls", "glob", "grep", "read_file", "edit_file", "write_file", "delete"})
+"""Their results are never offloaded."""
+WRITING_TOOLS = frozenset({"write_file", "edit_file"})
+SUMMARY_SOURCE = "summarization"
+SUMMARY_EVENT = "_summarization_event"
+SUMMARY_REQUEST = "Context Extraction Assistant"
+IDLE_COMPACTION = ("Nothing to compact yet", "Compaction failed:")
+STAND_IN_SUMMARIES = (
+    "Previous conversation was too long to summarize",
+    "No previous conversation history",
+    "Error generating summary",
+)
+CLEARED = "[cleared]"
+ARGUMENT_KEPT = 20
+"""Characters that remain of a truncated argument."""
+ARGUMENT_CUT = "...(argument truncated)"
+
+_TOOL_STUB = re.compile(
+    r"Tool result too large, (?:the result of this tool call (?P<id>.*?) was saved in the filesystem at this"
+    rf" path: (?P<path>.+)|.*?(?P<other>\S*{RESULTS}/\S+))"
+)
+_USER_STUB = re.compile(r"Message content too large and was saved to the filesystem at: (?P<path>.+)")
+_INTRODUCTION = re.compile(
+    r"^Here (?:(?P<first_ten>are the first 10 lines of the result:\n)|is a preview [^:]{0,400}:\n\n)", re.M
+)
+_TAB_GUTTER = re.compile(r" *(\d{1,12})(\.\d+)?\t(.*)")
+_SPACE_GUTTER = re.compile(r" *(\d{1,12})(\.\d+)?(?:  |$)(.*)")
+_OMITTED = re.compile(r"\.\.\. \[(\d{1,12}) lines truncated\] \.\.\.")
+_SAVED_SUMMARY = "You are in the middle of a conversation that has been summarized."
+_SAVED_TO = re.compile(r"has been saved to (.+?) should you need")
+_UNSAVED_SUMMARY = "Here is a summary of the conversation to date:"
+_MENTION = re.compile(rf"(?:{RESULTS}|{HISTORY})/[^\s\"'`<>,;)\]\\]+")
+
+
+class Preview(Struct, gc=False):
+    path: str
+    lines: dict[int, str] | None
+    """The lines that the model saw, by number. None if the wording is unknown."""
+    total_lines: int | None = None
+    """None if the preview does not say."""
+
+
+class Summary(Struct):
+    path: str
+    """Empty if the history was not saved."""
+    text: str
+
+
+def record_name(cited: str) -> str:
+    """A cited path as a name below the folder, whatever root or absolute prefix it had."""
+    directory, _, name = unicodedata.normalize("NFC", encodable(cited)).replace("\\", "/").rpartition("/")
+    parent = directory.rpartition("/")[2]
+    if directory.endswith(MEDIA[:-1]):
+        return MEDIA + name
+    kind = record_directory(parent) or (HISTORY if name.endswith(".md") else RESULTS)
+    return f"{kind}/{name}"
+
+
+def record_directory(name: str) -> str | None:
+    if name in (RESULTS, HISTORY):
+        return name
+    return next((kind for prefix, kind in FLAT_DIRECTORIES.items() if name.startswith(prefix)), None)
+
+
+def mentioned_records(text: str) -> set[str]:
+    return {mention.rstrip(".:") for mention in _MENTION.findall(text)}
+
+
+def read_preview(message: Message, call_ids: Collection[str] = ()) -> Preview | None:
+    """The preview that this message is. One that it merely quotes does not count.
+
+    `call_ids` are the tool calls that the message may answer, where it does not say itself.
+    """
+    stub = {"tool": _TOOL_STUB, "user": _USER_STUB}.get(message.role)
+    text = next(iter(message.texts), "")
+    if not stub or not text.startswith(("Tool result too large", "Message content too large")):
+        return None
+    text = text.replace("\r\n", "\n")
+    if not (opening := stub.match(text[:4096])):
+        return None
+    named = (opening.groupdict().get("id") or "").removesuffix("...")[:64]
+    answered = [message.call_id] if message.call_id else call_ids
+    if answered and not any(encodable(call_id).startswith(encodable(named)) for call_id in answered):
+        return None
+    path = opening["path"] or opening["other"]
+    introduction = _INTRODUCTION.search(text, opening.end())
+    if not introduction:
+        return Preview(path, None)
+    return _read_rows(path, text[introduction.end() :].split("\n"), bool(introduction["first_ten"]))
+
+
+def _read_rows(path: str, rows: list[str], first_ten: bool) -> Preview:
+    gutter = _TAB_GUTTER if _TAB_GUTTER.fullmatch(rows[0]) else _SPACE_GUTTER
+    lines: dict[int, str] = {}
+    last, omitted = 0, 0
+    for row in rows:
+        if numbered := gutter.fullmatch(row):
+            number, continued, line = numbered.groups()
+            if continued:
+                continue  # Only the start of a line is compared.
+            if int(number) != last + 1:
+                return Preview(path, None)
+            last += 1
+            lines[last] = line[:PREVIEW_LINE_LIMIT]
+        elif not omitted and (marker := _OMITTED.fullmatch(row)):
+            omitted = int(marker[1])
+            last += omitted
+        elif row:
+            return Preview(path, None)
+        else:
+            break
+        if len(lines) == 2 * PREVIEW_EDGE_LINES:
+            break  # A history puts media references straight after the last row.
+    if not lines or (omitted and len(lines) < 2 * PREVIEW_EDGE_LINES):
+        return Preview(path, None)
+    return Preview(path, lines, None if first_ten and last == 2 * PREVIEW_EDGE_LINES else last)
+
+
+def read_summary(message: Message) -> Summary | None:
+    """The summary that this message is, judged by its wording alone."""
+    if message.role != "user":
+        return None
+    text = message.text
+    if text.startswith(_UNSAVED_SUMMARY):
+        return Summary("", text.removeprefix(_UNSAVED_SUMMARY).strip())
+    if text.startswith(_SAVED_SUMMARY) and (saved := _SAVED_TO.search(text, 0, 4096)):
+        return Summary(saved[1], text.partition("<summary>")[2].rpartition("</summary>")[0].strip())
+    return None
+
+
+def classify(message: Message, opens_conversation: bool, call_ids: Collection[str] = ()) -> tuple[Kind, str]:
+    """A message's kind, and the path that it cites. Only a conversation's first can be a summary."""
+    if message.role == "system":
+        return _system_kind(message.text.lstrip()), ""
+    if opens_conversation and (summary := read_summary(message)):
+        return "summary", summary.path
+    if message.extra.get("lc_source") == SUMMARY_SOURCE:
+        return "summary", summary.path if (summary := read_summary(message)) else ""
+    if preview := read_preview(message, call_ids):
+        return "preview", preview.path
+    return "result" if message.role == "tool" else message.role, ""
+
+
+def _system_kind(text: str) -> Literal["system", "memory", "skills"]:
+    if text.startswith("<agent_memory>"):
+        return "memory"
+    return "skills" if text.startswith("## Skills System") else "system"
+
+
+def section_heading(timestamp: str) -> str:
+    return f"## Summarized at {timestamp}"
