@@ -41,6 +41,10 @@ class Recordings:
     def damage(self) -> dict[str, str]:
         return {name: file.reader.damage for name, file in self._files.items() if file.reader.damage}
 
+    @property
+    def events(self) -> int:
+        return sum(len(file.seen) for file in self._files.values())
+
     def update(self, files: dict[str, tuple[Path, object]]) -> None:
         """Read what is new. `files` gives each recording's place on disk, and its version."""
         in_order = self._files.keys() <= files.keys()

@@ -7,6 +7,7 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 import zstandard
@@ -75,8 +76,6 @@ class Writer:
     def close(self) -> None:
         atexit.unregister(self.close)
         if self.pid == os.getpid():
-            try:
-                self._database.execute("PRAGMA journal_mode = DELETE")  # Removes the journal file.
-            except sqlite3.Error:
-                pass  # A spent journal does no harm.
+            with suppress(sqlite3.Error):  # A spent journal does no harm if it has to stay.
+                self._database.execute("PRAGMA journal_mode = DELETE")
             self._database.close()

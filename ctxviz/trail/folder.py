@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from io import BytesIO
-from pathlib import Path
-from typing import IO
+from typing import IO, Any, TypeVar
 
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.messages import Message
 from ctxviz.trail.trail import Trail
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True, eq=False)
@@ -24,11 +25,10 @@ class File:
     open: Callable[[], IO[bytes]]
     """Raises OSError if the file cannot be read."""
     modified: float = 0.0
-    local: Path | None = None
+    local: str | None = None
     """Where SQLite can open it, if it is on this machine's disk."""
     remote: bool = False
-    memo: dict[str, object] = field(default_factory=dict)
-    """What has been worked out from this version of the file."""
+    _memo: dict[object, Any] = field(default_factory=dict)
 
     @classmethod
     def holding(cls, path: str, data: bytes) -> "File":
@@ -41,6 +41,13 @@ class File:
     def read(self, limit: int = -1) -> bytes:
         with self.open() as stream:
             return stream.read(limit)
+
+    def remember(self, key: object, work_out: Callable[[], T]) -> T:
+        """Work something out once for this version of the file."""
+        if key not in self._memo:
+            self._memo[key] = work_out()
+        result: T = self._memo[key]
+        return result
 
 
 @dataclass(slots=True)
@@ -57,6 +64,7 @@ class History:
     sections: list[Section]
     damage: str = ""
     """What is wrong with the file, if anything."""
+    damaged_line: int = 0
 
     @property
     def messages(self) -> list[Message]:
@@ -85,6 +93,8 @@ class Folder:
     companions: list[File] = field(default_factory=list)
     """The files that those trails came from."""
     unread: list[Unread] = field(default_factory=list)
+    source: object = None
+    """Keeps alive whatever the files are read from, such as an unpacked archive."""
 
     @property
     def name(self) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -55,6 +55,8 @@ _TOOL_STUB = re.compile(
     r"Tool result too large, (?:the result of this tool call (?P<id>.*?) was saved in the filesystem at this"
     rf" path: (?P<path>.+)|.*?(?P<other>\S*{RESULTS}/\S+))"
 )
+_PYDANTIC_STUB = "Tool result too large, saved to: "
+"""pydantic-deep's, whose lines have no numbers to check them by."""
 _USER_STUB = re.compile(r"Message content too large and was saved to the filesystem at: (?P<path>.+)")
 _INTRODUCTION = re.compile(
     r"^Here (?:(?P<first_ten>are the first 10 lines of the result:\n)|is a preview [^:]{0,400}:\n\n)", re.M
@@ -88,8 +90,14 @@ def record_name(cited: str) -> str:
     parent = directory.rpartition("/")[2]
     if directory.endswith(MEDIA[:-1]):
         return MEDIA + name
+    if parent == BLOBS and BLOB_NAME.fullmatch(name):
+        return f"{BLOBS}/{name}"
     kind = record_directory(parent) or (HISTORY if name.endswith(".md") else RESULTS)
     return f"{kind}/{name}"
+
+
+def is_record_path(path: str) -> bool:
+    return unicodedata.normalize("NFC", encodable(path)).endswith(record_name(path))
 
 
 def record_directory(name: str) -> str | None:
@@ -119,6 +127,8 @@ def read_preview(message: Message, call_ids: Collection[str] = ()) -> Preview | 
     if answered and not any(encodable(call_id).startswith(encodable(named)) for call_id in answered):
         return None
     path = opening["path"] or opening["other"]
+    if opening[0].startswith(_PYDANTIC_STUB):
+        return Preview(path, {})
     introduction = _INTRODUCTION.search(text, opening.end())
     if not introduction:
         return Preview(path, None)
@@ -175,6 +185,21 @@ def classify(message: Message, opens_conversation: bool, call_ids: Collection[st
     if preview := read_preview(message, call_ids):
         return "preview", preview.path
     return "result" if message.role == "tool" else message.role, ""
+
+
+def classify_all(messages: Iterable[Message], may_open_with_summary: bool) -> Iterator[tuple[Kind, str]]:
+    for message, call_ids in with_call_ids(messages):
+        yield classify(message, may_open_with_summary, call_ids)
+        may_open_with_summary = may_open_with_summary and message.role == "system"
+
+
+def with_call_ids(messages: Iterable[Message]) -> Iterator[tuple[Message, list[str]]]:
+    """Each message with the tool calls that it may answer, since a history does not say."""
+    call_ids: list[str] = []
+    for message in messages:
+        if message.role == "assistant":
+            call_ids = [call.id for call in message.tool_calls]
+        yield message, call_ids if message.role == "tool" else []
 
 
 def _system_kind(text: str) -> Literal["system", "memory", "skills"]:

@@ -1,0 +1,31 @@
+"""How much input is accepted. docs/limits.md states these."""
+
+from ctxviz.trail.errors import Unusable
+
+MAX_FILES = 500_000
+MAX_DEPTH = 64
+MAX_UNPACKED_BYTES = 4 << 30
+MAX_PARSED_BYTES = 512 << 20
+"""For one history or transcript, which is held in memory."""
+
+
+def check_count(entries: int, where: str) -> None:
+    if entries > MAX_FILES:
+        raise Unusable(f"{where} holds more than {MAX_FILES:,} files. Point at a smaller part of it.")
+
+
+def check_depth(depth: int, where: str) -> None:
+    if depth > MAX_DEPTH:
+        raise Unusable(f"{where} is nested more than {MAX_DEPTH} directories deep. Point further down.")
+
+
+def check_unpacked(size: int, where: str) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise Unusable(
+            f"{where} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB. Unpack it yourself and give its path."
+        )
+
+
+def check_parsed(size: int) -> None:
+    if size > MAX_PARSED_BYTES:
+        raise OSError(f"it is larger than the limit of {MAX_PARSED_BYTES >> 20} MB")

@@ -1,0 +1,78 @@
+"""Read a JSON or JSON Lines dump of messages, or of a whole state."""
+
+import json
+import re
+from typing import Any
+
+from ctxviz.sources import limits
+from ctxviz.sources.states import State, read_state
+from ctxviz.trail.folder import File
+
+_MESSAGE = re.compile(
+    r'"(?:type|role)"\s*:\s*"(?:human|ai|tool|user|assistant|system)"|"langchain",\s*"schema"'
+)
+_STATE = re.compile(r'"messages"\s*:\s*\[|"files"\s*:\s*\{\s*"/')
+_VALUE_START = re.compile(r"\S")
+_GLANCE = 64 << 10
+MAX_NESTING = 200
+
+
+def read_transcript(file: File) -> tuple[list[State], str]:
+    """The states in a file, and what is wrong with it. Unrelated JSON gives neither."""
+    try:
+        glance = file.read(_GLANCE)
+    except OSError:
+        return [], ""
+    encoding = json.detect_encoding(glance)
+    opening = glance.decode(encoding, errors="ignore")
+    is_ours = bool(_MESSAGE.search(opening)) and '"content"' in opening
+    if not (is_ours or _STATE.search(opening)):
+        return [], ""
+    values: list[Any] = []
+    damage = ""
+    try:
+        limits.check_parsed(file.size)
+        text, end, decoder = file.read().decode(encoding, errors="surrogatepass"), 0, json.JSONDecoder()
+        while start := _VALUE_START.search(text, end):
+            value, end = decoder.raw_decode(text, start.start())
+            _check_nesting(value)
+            values.append(value)
+    except UnicodeDecodeError as error:
+        damage = f"The transcript is not {encoding.upper()} text: {error.reason} at byte {error.start:,}."
+    except RecursionError:
+        damage = f"The transcript is nested more than {MAX_NESTING} levels deep."
+    except (ValueError, OSError) as error:
+        damage = f"The transcript is cut short or is not JSON: {error}."
+    return _states(values, file.name), damage if is_ours else ""
+
+
+def _check_nesting(value: object) -> None:
+    level = [value]
+    for _ in range(MAX_NESTING):
+        parents = [
+            each.values() if isinstance(each, dict) else each
+            for each in level
+            if isinstance(each, dict | list)
+        ]
+        if not (level := [child for parent in parents for child in parent]):
+            return
+    raise RecursionError
+
+
+def _states(values: list[Any], name: str) -> list[State]:
+    if len(values) == 1 and isinstance(values[0], list):
+        values = values[0]
+    whole = [state for value in values if (state := _as_state(value))] or [{"messages": values}]
+    names = [name] if len(whole) == 1 else [f"{name} #{number}" for number in range(1, len(whole) + 1)]
+    states = (read_state(state, thread, "transcript") for state, thread in zip(whole, names, strict=True))
+    return [state for state in states if state]
+
+
+def _as_state(value: Any) -> dict[str, Any] | None:
+    if isinstance(value, list):
+        return {"messages": value}
+    if isinstance(value, dict) and isinstance(
+        value.get("values"), dict
+    ):  # A snapshot from a LangGraph server.
+        value = value["values"]
+    return value if isinstance(value, dict) and ("messages" in value or "files" in value) else None
