@@ -1,0 +1,129 @@
+"""Run agents outside the dashboard's process: one worker for each run."""
+
+import os
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from ctxviz.agents.catalog import SCENARIOS
+from ctxviz.agents.runs import Job, held_by, own_run, read_run, update_run
+from ctxviz.agents.worker import Order, kill_children
+from ctxviz.trail.errors import Unusable
+from ctxviz.trail.text import encodable
+
+
+@dataclass(eq=False)
+class _Worker:
+    process: subprocess.Popen[bytes]
+    key: str = field(repr=False)
+
+
+class Workers:
+    """Each method returns at once, or raises Unusable. What happens next shows in `read_run(folder)`.
+
+    A run takes one job at a time. `key` is an API key for this job only, in place of the environment's.
+    """
+
+    def __init__(self) -> None:
+        self._workers: dict[Path, _Worker] = {}
+        self._lock = threading.RLock()
+
+    def play(self, folder: str | Path, key: str = "") -> None:
+        """Play the run's scenario. The user's own agent has no script, and is only loaded."""
+        self._send(Path(folder).absolute(), Job("play"), key)
+
+    def say(self, folder: str | Path, text: str, key: str = "") -> None:
+        if not text.strip():
+            raise Unusable("Type a message first.")
+        self._send(Path(folder).absolute(), Job("say", encodable(text)), key)
+
+    def compact(self, folder: str | Path, key: str = "") -> None:
+        self._send(Path(folder).absolute(), Job("compact"), key)
+
+    def stop(self, folder: str | Path) -> None:
+        folder = Path(folder).absolute()
+        with self._lock:
+            self._refuse_if_elsewhere(folder)
+            before = read_run(folder)
+            self._end(folder)
+            after = read_run(folder)
+            if before and after and before.busy and after.status not in ("idle", "failed"):
+                update_run(folder, status="stopped", activity="", draft="")
+
+    def close(self) -> None:
+        with self._lock:
+            for folder in list(self._workers):
+                self.stop(folder)
+
+    def _send(self, folder: Path, job: Job, key: str) -> None:
+        key = key.strip()
+        if not (key.isascii() and key.isprintable()):
+            raise Unusable("That is not an API key: it has characters that no key has.")
+        with self._lock:
+            state = own_run(folder)
+            info = SCENARIOS.get(state.spec.scenario)
+            if job.kind != "play" and info and not info.chats:
+                raise Unusable(f"{info.name} only plays its script: it has no chat and no compaction.")
+            self._refuse_if_elsewhere(folder)
+            if state.busy and folder in self._workers:
+                raise Unusable("The agent is still working. Wait for it, or stop it.")
+            for other, worker in list(self._workers.items()):
+                # Each worker holds a few hundred megabytes, and one visitor must not spend another's key.
+                spent = worker.key != key or worker.process.poll() is not None
+                if spent if other == folder else not ((run := read_run(other)) and run.busy):
+                    self._end(other)
+            status = "running" if folder in self._workers else "starting"
+            process = (self._workers.get(folder) or self._start(folder, key)).process
+            activity = "Loading the agent" if status == "starting" else ""
+            update_run(folder, status=status, activity=activity, error="", notice="", **held_by(process.pid))
+        # A long message overfills the pipe until the worker is up, and must not hold up the page.
+        threading.Thread(target=_deliver, args=(process, Order(job, key)), daemon=True).start()
+
+    def _refuse_if_elsewhere(self, folder: Path) -> None:
+        state, worker = read_run(folder), self._workers.get(folder)
+        if state and state.busy and state.pid not in (os.getpid(), worker and worker.process.pid):
+            raise Unusable(f"Another process ({state.pid}) is running this. Wait for it, or stop it there.")
+
+    def _start(self, folder: Path, key: str) -> _Worker:
+        process = subprocess.Popen(
+            # -P: a file in the working directory must not stand in for a library.
+            [sys.executable, "-P", "-m", "ctxviz.agents.worker", str(folder)],
+            stdin=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            start_new_session=True,  # Ctrl-C is for the dashboard, whose exit then ends its workers.
+        )
+        worker = self._workers[folder] = _Worker(process, key)
+        threading.Thread(target=self._watch, args=(folder, worker), daemon=True).start()
+        return worker
+
+    def _end(self, folder: Path) -> None:
+        if (worker := self._workers.pop(folder, None)) and worker.process.poll() is None:
+            kill_children(worker.process.pid)
+            worker.process.kill()
+            worker.process.wait()
+
+    def _watch(self, folder: Path, worker: _Worker) -> None:
+        code = worker.process.wait()
+        with self._lock, suppress(OSError):
+            if self._workers.get(folder) is worker:
+                del self._workers[folder]
+                state = read_run(folder)
+                if state and state.status == "interrupted" and state.pid == worker.process.pid:
+                    how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
+                    error = f"The agent's process {how}. The trail so far is kept: send a message to go on."
+                    update_run(folder, status="failed", error=error, activity="", draft="")
+        with suppress(OSError):
+            assert worker.process.stdin
+            worker.process.stdin.close()
+
+
+def _deliver(process: subprocess.Popen[bytes], order: Order) -> None:
+    assert process.stdin
+    with suppress(OSError, ValueError):  # The worker has gone, which its watcher reports.
+        process.stdin.write(msgspec.json.encode(order) + b"\n")
+        process.stdin.flush()
