@@ -42,7 +42,7 @@ class Recordings:
         return {name: file.reader.damage for name, file in self._files.items() if file.reader.damage}
 
     @property
-    def events(self) -> int:
+    def event_count(self) -> int:
         return sum(len(file.seen) for file in self._files.values())
 
     def update(self, files: dict[str, tuple[Path, object]]) -> None:

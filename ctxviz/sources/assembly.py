@@ -84,7 +84,7 @@ class Assembly:
             self._attach(file, folders, progress)
         known, self._folders = self._folders, {}
         for root, folder in folders.items():
-            events = self._recordings[root].events if root in self._recordings else 0
+            events = self._recordings[root].event_count if root in self._recordings else 0
             version = (folder.records, folder.companions, folder.unread, folder.covers, events)
             self._folders[root] = known[root] if known.get(root, (None,))[0] == version else (version, folder)
         return [folder for _, folder in self._folders.values()]

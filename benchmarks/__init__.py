@@ -1,0 +1,1 @@
+"""Measure ctxviz beside its floors and its peers. docs/performance.md has the results."""

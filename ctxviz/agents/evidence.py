@@ -1,0 +1,67 @@
+"""Questions that scenarios ask of their own recorded trail."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from ctxviz.agents.runs import Check
+from ctxviz.sources import load
+from ctxviz.trail import wording
+from ctxviz.trail.calls import Call
+from ctxviz.trail.folder import pick_trail
+from ctxviz.trail.messages import Kind, Piece
+from ctxviz.trail.text import count, headline
+
+
+class Evidence:
+    def __init__(self, folder: Path, thread: str) -> None:
+        self.folder, self.trail = pick_trail(load([folder]), thread)
+        self.calls = self.trail.calls_of()
+        """The main agent's own."""
+        self.peak = max((call.input_tokens for call in self.calls), default=0)
+
+    def pieces(self, kind: Kind) -> list[Piece]:
+        return [piece for piece in self.trail.pieces() if piece.kind == kind]
+
+    def saw(self, text: str, calls: Iterable[Call] | None = None) -> list[Call]:
+        """The calls whose input held the text. By default any count, a subagent's or a summariser's too."""
+        calls = list(self.trail.calls if calls is None else calls)
+        pieces = list({piece for call in calls for piece in call.input})
+        messages = zip(pieces, self.trail.read(pieces), strict=True)
+        holding = {piece for piece, message in messages if text in message.searchable}
+        return [call for call in calls if not holding.isdisjoint(call.input)]
+
+    def used(self, tool: str) -> bool:
+        return any(result.piece.name == tool and not result.piece.failed for result in self.trail.results)
+
+    def stored(self, directory: str) -> str:
+        """All the text of the records in one directory."""
+        files = [file for name, file in self.folder.records.items() if name.startswith(directory)]
+        return "\n".join(file.read().decode(errors="replace") for file in files)
+
+    def summaries(self, on_demand: bool) -> list[str]:
+        """The tokens before and after each summary of that sort."""
+        return [
+            f"{before.input_tokens:,} → {call.input_tokens:,} tokens"
+            for call in self.calls
+            if call.summary
+            and (before := self.trail.before(call))
+            and on_demand == any(piece.name == wording.COMPACT_TOOL for piece in call.added if piece.call_id)
+        ]
+
+    def nothing_lost(self) -> Check:
+        from ctxviz.analysis.audit import audit  # Only now, so that a run's first call comes sooner.
+
+        found = audit(self.folder)
+        detail = "; ".join(f"{problem.code}: {problem.record}" for problem in found.problems)
+        return Check("The audit finds no problem", not detail, detail or count(len(found.links), "link"))
+
+
+def check(claim: str, held: object, otherwise: str, detail: str = "") -> Check:
+    """`otherwise` says which expected event did not happen."""
+    return Check(claim, bool(held), detail if held else otherwise)
+
+
+def answered(claim: str, answer: str, *expected: str) -> Check:
+    missing = [text for text in expected if text.casefold() not in answer.casefold()]
+    said = headline(answer) or "(no text)"
+    return check(claim, not missing, f"The answer lacks {', '.join(map(repr, missing))}: {said}", said)

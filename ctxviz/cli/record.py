@@ -1,0 +1,99 @@
+"""`ctxviz record`: run an unchanged script, and record every LangChain agent in it."""
+
+import atexit
+import os
+import shlex
+import sys
+import time
+from contextvars import ContextVar
+from pathlib import Path
+from types import ModuleType
+
+import click
+
+from ctxviz.cli.output import note
+from ctxviz.recording.events import SUFFIX
+from ctxviz.recording.trails import Recordings
+from ctxviz.trail import wording
+from ctxviz.trail.policy import Policy
+from ctxviz.trail.text import count
+from ctxviz.trail.trail import Trail
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option(
+    "--dir",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="offload",
+    show_default=True,
+    help=f"Where to record: the folder that holds the agent's {wording.RESULTS}/, if it has one.",
+)
+@click.option("--window", type=int, metavar="TOKENS", help="The model's window, if the script sets its own.")
+@click.argument("script", type=click.Path(exists=True, dir_okay=False))
+@click.argument("args", nargs=-1, type=click.UNPROCESSED)
+def command(folder: Path, window: int | None, script: str, args: tuple[str, ...]) -> None:
+    """Run a Python script and record its agents. Its output and exit status pass through."""
+    from langchain_core.tracers.context import register_configure_hook
+
+    from ctxviz.recording.recorder import Recorder
+
+    policy = None if window is None else Policy(window=window)
+    if policy:
+        policy.check()
+    recorder = Recorder(folder, name=Path(script).stem, policy=policy)
+    # A value that is set would be lost in new threads. A default is not.
+    register_configure_hook(ContextVar("ctxviz_recorder", default=recorder), inheritable=True)
+    # At exit, so as to come after the script's own threads and exit handlers.
+    atexit.register(_say_where, recorder.folder, time.time(), os.getpid())
+    _run_as_main(script, args)
+
+
+def _run_as_main(script: str, args: tuple[str, ...]) -> None:
+    path = Path(script).absolute()
+    sys.argv = [script, *args]
+    sys.path[0] = str(path.resolve().parent)
+    # Unlike runpy's, this module stays in place for threads that outlive the script's last line.
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    main.__file__ = str(path)
+    try:
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(main))
+    except (Exception, KeyboardInterrupt) as error:
+        # Reported as Python would, without our frame, and never mistaken for an error of ours.
+        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+        sys.excepthook(type(error), error, error.__traceback__)
+        sys.exit(130 if isinstance(error, KeyboardInterrupt) else 1)
+
+
+def _say_where(folder: Path, started: float, pid: int) -> None:
+    if pid != os.getpid():
+        return  # A forked child of the script.
+    trails = _trails_since(folder, started)
+    if not trails:
+        note(
+            f"ctxviz: no call was recorded in {folder}. Only LangChain chat models in this process are seen."
+        )
+        return
+    calls = sum(call.started >= started for trail in trails for call in trail.calls)
+    note(f"ctxviz: recorded {count(calls, 'call')} of {count(len(trails), 'trail')} in {folder}")
+    note(f"Open the trail with: ctxviz ui {shlex.quote(str(folder))}")
+    cited = [
+        piece in trail.cited_files
+        for trail in trails
+        for piece, call in trail.first_seen.items()
+        if piece.cites and call.started >= started
+    ]
+    if cited and not any(cited):
+        note(
+            "The files that its previews and summaries cite never appeared in that folder, so they cannot be"
+            " audited. If the agent keeps them on disk, pass --dir with its backend's root_dir: the folder"
+            f" that holds {wording.RESULTS}/. With a state or store backend, links open the recorder's copy."
+        )
+
+
+def _trails_since(folder: Path, started: float) -> list[Trail]:
+    files = {path.name: (path, 0) for path in (folder / wording.TRAILS).glob(f"*{SUFFIX}")}
+    recordings = Recordings()
+    # File times are coarser than the clock.
+    recordings.update({name: file for name, file in files.items() if file[0].stat().st_mtime >= started - 2})
+    return [trail for trail in recordings.trails if trail.updated >= started]

@@ -1,0 +1,95 @@
+"""Real worker processes. Each takes seconds to start, so a test follows one through several jobs."""
+
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import psutil
+import pytest
+
+from ctxviz.agents.evidence import Evidence
+from ctxviz.agents.runs import RunSpec, create_run, read_run
+from ctxviz.agents.workers import Workers
+from ctxviz.trail.errors import Unusable
+
+MODEL = "openai-compatible:local"
+
+
+@pytest.fixture
+def workers():
+    with closing(Workers()) as workers:
+        yield workers
+
+
+def until(folder, condition=lambda state: not state.busy):
+    for _ in range(6000):
+        if condition(state := read_run(folder)):
+            return state
+        time.sleep(0.02)
+    raise AssertionError(state)
+
+
+def test_a_conversation_streams_stops_and_resumes_and_keys_stay_apart(tmp_path, workers, server):
+    folder = create_run(tmp_path, RunSpec("hotel-reviews", MODEL, server.url(MODEL)))
+    workers.say(folder, "My name is Ines.", key="first-visitors-key")
+    first = until(folder)
+    assert (first.status, first.error) == ("idle", "")
+    assert "first-visitors-key" not in str(psutil.Process(first.pid).cmdline())
+
+    server.may_finish.clear()
+    workers.say(folder, "Go on.", key="second-visitors-key")
+    streaming = until(folder, lambda state: state.draft)
+    assert (streaming.draft, streaming.activity) == ("Hello", "Calling the model")
+    assert not psutil.pid_exists(first.pid)
+    assert [request.key for request in server.requests] == ["first-visitors-key", "second-visitors-key"]
+    assert "My name is Ines." in str(server.requests[1].body)
+    with pytest.raises(Unusable, match="still working"):
+        workers.compact(folder)
+    with pytest.raises(Unusable, match="Another process"):
+        Workers().say(folder, "Me too")
+
+    workers.stop(folder)
+    assert (read_run(folder).status, read_run(folder).draft) == ("stopped", "")
+    assert not psutil.pid_exists(streaming.pid)
+    assert Evidence(folder, first.thread).calls[0].reply
+    assert not [p for p in folder.rglob("*") if p.is_file() and b"visitors-key" in p.read_bytes()]
+
+
+def test_a_worker_plays_and_compacts_and_gives_way_to_a_new_run(tmp_path, workers):
+    folder = create_run(tmp_path, RunSpec("hotel-reviews"))
+    workers.play(folder)
+    played = until(folder)
+    assert played.checks and all(check.held for check in played.checks)
+    workers.compact(folder)
+    compacted = until(folder)
+    assert compacted.notice.startswith("Compacted") and compacted.pid == played.pid
+
+    other = create_run(tmp_path, RunSpec("hotel-reviews"))
+    workers.play(other)
+    assert not psutil.pid_exists(played.pid) and read_run(folder).status == "idle"
+
+    psutil.Process(read_run(other).pid).kill()
+    assert "The agent's process" in until(other, lambda state: state.status == "failed").error
+
+
+def test_no_worker_outlives_a_dashboard_that_is_killed(tmp_path, server):
+    server.may_finish.clear()
+    folder = create_run(tmp_path, RunSpec("hotel-reviews", MODEL, server.url(MODEL)))
+    code = (
+        "import sys; from ctxviz.agents.runs import update_run; from ctxviz.agents.workers import Workers;"
+        "from pathlib import Path; folder = Path(sys.argv[1]); update_run(folder, status='idle');"
+        "workers = Workers(); workers.play(folder); sys.stdin.read()"
+    )
+    with subprocess.Popen([sys.executable, "-c", code, folder], stdin=subprocess.PIPE) as dashboard:
+        until(folder, lambda state: state.draft)
+        dashboard.kill()
+    assert until(folder).status == "interrupted"
+    assert len(server.requests) == 1
+
+
+def test_an_idle_worker_leaves(tmp_path):
+    folder = create_run(tmp_path, RunSpec("hotel-reviews"))
+    code = "import sys, pathlib, ctxviz.agents.worker as w; w.serve(pathlib.Path(sys.argv[1]), idle_seconds=0)"
+    with subprocess.Popen([sys.executable, "-c", code, folder], stdin=subprocess.PIPE) as worker:
+        assert worker.wait(120) == 0
