@@ -1,7 +1,7 @@
 """The stored form of a recording: its tables, its events and its bodies.
 
-Users keep recordings, so what is here may only grow: new events, and new fields last with a
-default. Anything else needs a new FORMAT_VERSION and a migration.
+Users keep recordings, so what is here may only grow. A new field goes last, with a default. A new
+event also needs a new FORMAT_VERSION, so that older releases ask for an upgrade and report no damage.
 """
 
 import json

@@ -9,12 +9,14 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 from uuid import uuid4
+from weakref import WeakValueDictionary
 
 from ctxviz.recording import events
-from ctxviz.recording.writer import Writer
+from ctxviz.recording.writer import Writer, ruins_file
 from ctxviz.trail import wording
 from ctxviz.trail.calls import Agent, CallKind, FileState, Usage
 from ctxviz.trail.keys import describe_error
@@ -26,6 +28,8 @@ logger = logging.getLogger("ctxviz")
 
 REMEMBERED_AGENTS = 256
 """Bounds a server's memory. An agent that was forgotten stores its next list of pieces whole."""
+KEPT_OPEN = 16
+"""How many folders keep their file open after their last recorder has gone."""
 
 
 @dataclass(slots=True, eq=False)
@@ -68,13 +72,10 @@ class _LastInput:
 
 
 class Journal:
-    _shared: ClassVar[dict[tuple[int, Path], "Journal"]] = {}
-
-    @classmethod
-    def of(cls, folder: str | os.PathLike[str]) -> "Journal":
+    @staticmethod
+    def of(folder: str | os.PathLike[str]) -> "Journal":
         """Recorders of one folder share a file, so making one per request costs nothing."""
-        key = (os.getpid(), Path(folder).expanduser().absolute())
-        return cls._shared.get(key) or cls._shared.setdefault(key, cls(key[1]))
+        return _shared(os.getpid(), Path(folder).expanduser().absolute())
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -95,7 +96,7 @@ class Journal:
         after: str = "",
     ) -> Ticket | None:
         with self._recording(invocation) as pending:
-            writer = self._open()
+            writer = self._open(invocation)
             window = (invocation.thread, agent)
             last = self._last.get(window) or _LastInput()
             steps, placed = _difference(last, items, lambda item: describe(writer, item))
@@ -118,19 +119,19 @@ class Journal:
 
     def end(self, ticket: Ticket, reply: Message, reply_id: str, usage: Usage | None) -> None:
         with self._recording(ticket.invocation) as pending:
-            if ticket.writer is self._open():
+            if ticket.writer is self._open(ticket.invocation):
                 piece = ticket.writer.piece(reply, reply_id)
                 pending.append(events.Ended(time.time(), ticket.invocation.id, ticket.call, piece, usage))
 
     def fail(self, ticket: Ticket, error: BaseException) -> None:
         with self._recording(ticket.invocation) as pending:
-            if ticket.writer is self._open():
+            if ticket.writer is self._open(ticket.invocation):
                 reason = encodable(describe_error(error))
                 pending.append(events.Ended(time.time(), ticket.invocation.id, ticket.call, error=reason))
 
     def returned(self, invocation: Invocation, agent: Agent, result: Message) -> None:
         with self._recording(invocation) as pending:
-            piece = self._open().piece(result, kind="result")
+            piece = self._open(invocation).piece(result, kind="result")
             text = result.record_text
             differs = piece.structured or encodable(text) != text
             sha256 = hashlib.sha256(to_bytes(text)).digest() if differs else None
@@ -144,10 +145,10 @@ class Journal:
             self._writer = None
             self._last.clear()
 
-    def _open(self) -> Writer:
-        if self._writer and not self._writer.path.exists():
+    def _open(self, invocation: Invocation) -> Writer:
+        if self._writer and not self._writer.in_place():
             self.close()
-            raise FileNotFoundError("the recording was deleted or moved while the agent ran")
+            self._note_gap(invocation, 0, "The recording was deleted, moved or replaced while the agent ran.")
         self._writer = self._writer or Writer(self.folder)
         return self._writer
 
@@ -162,13 +163,17 @@ class Journal:
             except Exception as error:
                 # Later calls must not lean on one that was never stored.
                 self._last.clear()
-                reason = encodable(describe_error(error))
-                self._lost[invocation] = (self._lost.get(invocation, (0, ""))[0] + 1, reason)
-                if not self._complained:
-                    self._complained = True
-                    logger.warning(
-                        "ctxviz cannot record to %s, so the trail will have a gap: %s", self.folder, reason
-                    )
+                if ruins_file(error):
+                    self.close()
+                self._note_gap(invocation, 1, encodable(describe_error(error)))
+
+    def _note_gap(self, invocation: Invocation, events_lost: int, reason: str) -> None:
+        self._lost[invocation] = (self._lost.pop(invocation, (0, ""))[0] + events_lost, reason)
+        if len(self._lost) > REMEMBERED_AGENTS:  # A disk can stay full for as long as a server runs.
+            del self._lost[next(iter(self._lost))]
+        if not self._complained:
+            self._complained = True
+            logger.warning("ctxviz: the trail in %s will have a gap. %s", self.folder, reason)
 
     def _commit(self, invocation: Invocation, pending: list[events.Event]) -> None:
         assert self._writer
@@ -195,6 +200,15 @@ class Journal:
                 return FileState(file.tell(), sha256)
         except (OSError, ValueError):
             return None
+
+
+_in_use: WeakValueDictionary[tuple[int, Path], Journal] = WeakValueDictionary()
+
+
+@lru_cache(KEPT_OPEN)
+def _shared(pid: int, folder: Path) -> Journal:
+    """A server that records each request in a folder of its own must not run out of descriptors."""
+    return _in_use.setdefault((pid, folder), Journal(folder))
 
 
 def _difference(

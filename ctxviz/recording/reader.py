@@ -3,8 +3,8 @@
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Collection
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -67,27 +67,32 @@ class Reader:
             pass  # The caller names what is missing.
         return found
 
-    @contextmanager
-    def _connect(self) -> Iterator[sqlite3.Connection]:
-        path = Path(self._scratch.name, self.path.name) if self._scratch else self.path
-        uri = f"{path.absolute().as_uri()}?mode={'rw' if self._scratch else 'ro'}"
-        with closing(sqlite3.connect(uri, uri=True, timeout=10)) as database:
-            try:
-                database.execute("PRAGMA trusted_schema = OFF")
-                database.execute("PRAGMA schema_version")
-            except sqlite3.OperationalError as error:
-                if self._scratch or error.sqlite_errorname != "SQLITE_READONLY_ROLLBACK":
-                    raise
-            else:
-                yield database
-                return
+    def _connect(self) -> closing[sqlite3.Connection]:
+        try:
+            return closing(_open(self.path, "ro"))
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_READONLY_ROLLBACK":
+                raise
         # The writer was killed inside a commit. Undoing that is a write, so it happens to a copy.
-        scratch = tempfile.TemporaryDirectory(prefix="ctxviz-")
-        for suffix in "", "-journal":
-            shutil.copyfile(f"{self.path}{suffix}", Path(scratch.name, self.path.name + suffix))
-        self._scratch = scratch
-        with self._connect() as database:
-            yield database
+        if not self._scratch:
+            scratch = tempfile.TemporaryDirectory(prefix="ctxviz-")
+            for suffix in "", "-journal":
+                shutil.copyfile(f"{self.path}{suffix}", Path(scratch.name, f"copy{suffix}"))
+            self._scratch = scratch
+        return closing(_open(Path(self._scratch.name, "copy"), "rw"))
+
+
+def _open(path: Path, mode: str) -> sqlite3.Connection:
+    database = sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", uri=True, timeout=10)
+    try:
+        # Despite its name, writable_schema is how SQLite is told to read a file that was cut short.
+        database.executescript(
+            "PRAGMA trusted_schema = OFF; PRAGMA writable_schema = ON; PRAGMA schema_version"
+        )
+    except sqlite3.Error:
+        database.close()
+        raise
+    return database
 
 
 def _has_tables(database: sqlite3.Connection) -> bool:

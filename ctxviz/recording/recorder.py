@@ -51,14 +51,13 @@ class Recorder(BaseCallbackHandler):
         self._name, self._policy = encodable(name or ""), policy
         self._scopes: dict[UUID, _Scope] = {}
         self._calls: dict[UUID, Ticket] = {}
-        self._journal = Journal.of(folder)
-        self._pid = os.getpid()
+        self._journals = {os.getpid(): Journal.of(folder)}
 
     @property
     def journal(self) -> Journal:
-        if self._pid != os.getpid():  # A forked child must not write to its parent's file.
-            self._journal, self._pid = Journal.of(self.folder), os.getpid()
-        return self._journal
+        # A forked child must neither write to its parent's file nor close it.
+        pid = os.getpid()
+        return self._journals.get(pid) or self._journals.setdefault(pid, Journal.of(self.folder))
 
     def __eq__(self, other: object) -> bool:
         # LangChain adds no handler twice, so two recorders of one folder record a call once.
@@ -185,9 +184,8 @@ def _reply_ids(inputs: Any, most: int = 3) -> list[str]:
     ids: list[str] = []
     for message in reversed(messages) if isinstance(messages, list) else ():
         fields = message if isinstance(message, dict) else getattr(message, "__dict__", {})
-        if fields.get("type", fields.get("role")) in ("ai", "assistant", "AIMessageChunk") and fields.get(
-            "id"
-        ):
+        is_reply = fields.get("type", fields.get("role")) in ("ai", "assistant", "AIMessageChunk")
+        if is_reply and fields.get("id"):
             ids.append(encodable(str(fields["id"])))
             if len(ids) == most:
                 break

@@ -84,14 +84,11 @@ class Recordings:
             elif isinstance(event, events.Returned):
                 trail.add_result(Result(event.agent, event.at, event.piece, event.sha256 or event.piece.key))
             elif isinstance(event, events.Gap):
-                trail.gaps.append(f"{count(event.lost, 'event')} could not be written: {event.reason}")
+                lost = f"{count(event.lost, 'event')} could not be written: " if event.lost else ""
+                trail.gaps.append(lost + event.reason)
             elif call := file.calls.get(event.call):
-                call.reply, call.usage, call.error, call.ended = (
-                    event.reply,
-                    event.usage,
-                    event.error,
-                    event.at,
-                )
+                call.reply, call.usage, call.error = event.reply, event.usage, event.error
+                call.ended = event.at
                 if event.reply and event.reply.slot:
                     self._replies[event.reply.slot] = (trail, call)
         return True

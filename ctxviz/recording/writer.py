@@ -1,11 +1,11 @@
 """One process's recording file in a folder."""
 
-import atexit
 import hashlib
 import os
 import secrets
 import sqlite3
 import time
+import weakref
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -30,17 +30,33 @@ class Writer:
         directory.mkdir(parents=True, exist_ok=True)
         stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
         self.path = directory / f"{stamp}-{secrets.token_hex(6)}{events.SUFFIX}"
-        self.pid = os.getpid()
         self.calls = 0
         self._compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
         self._bodies: dict[bytes, bytes] = {}
         self._database = sqlite3.connect(self.path, check_same_thread=False, timeout=2)
-        # A rollback journal, not WAL: the recording stays one file that can be copied, and read
-        # without writing beside it. Like the records, it survives a killed process unsynced.
-        self._database.executescript(
-            "PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST;" + events.SCHEMA
-        )
-        atexit.register(self.close)
+        # At exit the connection stays open, for the calls of later exit handlers and daemon threads.
+        self._tidy = weakref.finalize(self, _drop_journal, self._database, os.getpid())
+        self._close = weakref.finalize(self, self._database.close)
+        self._close.atexit = False
+        try:
+            self._identity = self.path.stat()
+            # A rollback journal, not WAL: the recording stays one file that can be copied, and read
+            # without writing beside it. Like the records, it survives a killed process unsynced.
+            self._database.executescript(
+                "PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST;" + events.SCHEMA
+            )
+        except (sqlite3.Error, OSError):
+            self.close()  # On a full disk, each event would otherwise leave an empty file.
+            for suffix in "", "-journal":
+                Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+            raise
+
+    def in_place(self) -> bool:
+        """Whether the path still leads to the file that is being written."""
+        try:
+            return os.path.samestat(self.path.stat(), self._identity)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
 
     def piece(
         self, message: Message, slot: str = "", *, kind: Kind | None = None, continues: bool = False
@@ -74,8 +90,17 @@ class Writer:
             database.executemany("INSERT INTO events (data) VALUES (?)", rows)
 
     def close(self) -> None:
-        atexit.unregister(self.close)
-        if self.pid == os.getpid():
-            with suppress(sqlite3.Error):  # A spent journal does no harm if it has to stay.
-                self._database.execute("PRAGMA journal_mode = DELETE")
-            self._database.close()
+        self._tidy()
+        self._close()
+
+
+def ruins_file(error: Exception) -> bool:
+    """Whether only a new file can help. A full, failing or busy disk may get better."""
+    name = getattr(error, "sqlite_errorname", "")
+    return bool(name) and not name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY", "SQLITE_TOOBIG"))
+
+
+def _drop_journal(database: sqlite3.Connection, owner: int) -> None:
+    if owner == os.getpid():
+        with suppress(sqlite3.Error):  # A spent journal does no harm if it has to stay.
+            database.execute("PRAGMA journal_mode = DELETE")
