@@ -55,8 +55,6 @@ def middleware(
     model = with_window(model, policy)
     policy = replace(policy, window=_window(model))
     policy.check()
-    if policy.window is None:
-        policy = replace(policy, summarise_at=policy.trigger_tokens, keep=policy.effective_keep)
     made: dict[str, Any] = {"model": model, "backend": backend, "summariser": summariser or policy.summariser}
     layers = recipe(policy, compaction_guidance)
     for name, layer in layers.items():

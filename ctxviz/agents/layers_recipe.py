@@ -42,10 +42,11 @@ def recipe(policy: Policy, compaction_guidance: str | None = None) -> dict[str, 
     }
     if policy.compact_tool:
         guidance = compaction_guidance or COMPACTION_GUIDANCE
-        arguments = {"summarization": Name("summaries"), "system_prompt": guidance}
+        arguments: dict[str, object] = {"summarization": Name("summaries"), "system_prompt": guidance}
         layers["compaction"] = Make(_SUMMARIZATION, "SummarizationToolMiddleware", arguments)
     if policy.truncate_lines:
-        layers["truncation"] = Make(_OURS, "TruncateLines", {"lines": policy.truncate_lines})
+        arguments = {"lines": policy.truncate_lines, "offload_at": policy.offload_at}
+        layers["truncation"] = Make(_OURS, "TruncateLines", arguments)
     if policy.sliding_window:
         layers["sliding_window"] = Make(_OURS, "SlidingWindow", {"messages": policy.sliding_window})
     if policy.clear_at:
@@ -75,9 +76,11 @@ def _summaries(policy: Policy) -> Make:
     unchanged = (policy.summarise_at, policy.keep) == (usual.summarise_at, usual.keep)
     if unchanged and not (policy.truncate_args_at or policy.sliding_window):
         return Make(_SUMMARIZATION, "create_summarization_middleware", arguments)
-    at, (unit, amount) = policy.summarise_at, policy.keep
-    arguments["trigger"] = ("tokens", int(at)) if at > 1 else ("fraction", at)
-    arguments["keep"] = (unit, amount if unit == "fraction" else int(amount))
+    is_share = policy.window and policy.summarise_at <= 1
+    arguments["trigger"] = (
+        ("fraction", policy.summarise_at) if is_share else ("tokens", policy.trigger_tokens)
+    )
+    arguments["keep"] = policy.effective_keep
     # Without this, the summariser is shown only the last 4,000 tokens.
     arguments["trim_tokens_to_summarize"] = None
     if policy.truncate_args_at:

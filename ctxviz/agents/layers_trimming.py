@@ -13,34 +13,43 @@ from langchain_core.messages import AnyMessage, HumanMessage, ToolMessage
 from langchain_core.messages.utils import count_tokens_approximately
 from langgraph.types import Command
 
+from ctxviz.recording.langchain import to_message
 from ctxviz.trail import wording
+from ctxviz.trail.text import CHARS_PER_TOKEN
 
 ToolResult = ToolMessage | Command[Any]
 
 
 class TruncateLines(AgentMiddleware[Any, Any]):
-    """Cuts a tool result of more than `lines` lines to its head and tail."""
+    """Cuts a tool result of more than `lines` lines to its head and tail.
 
-    def __init__(self, lines: int) -> None:
-        self.lines = lines
+    One that would still be over `offload_at` tokens is left whole, so that its record is whole too.
+    """
+
+    def __init__(self, lines: int, offload_at: int | None = None) -> None:
+        self.lines, self.offload_at = lines, offload_at
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]
     ) -> ToolResult:
-        return self._cut_result(handler(request))
+        return self._cut_result(handler(request), request.tool_call["name"])
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
     ) -> ToolResult:
-        return self._cut_result(await handler(request))
+        return self._cut_result(await handler(request), request.tool_call["name"])
 
-    def _cut_result(self, result: ToolResult) -> ToolResult:
+    def _cut_result(self, result: ToolResult, tool: str) -> ToolResult:
         if isinstance(result, ToolMessage):
-            return result.model_copy(update={"content": self._cut(result.content)})
+            cut = result.model_copy(update={"content": self._cut(result.content)})
+            most = None if tool in wording.FILE_TOOLS else self.offload_at
+            return result if most and len(to_message(cut).record_text) > most * CHARS_PER_TOKEN else cut
         update = getattr(result, "update", None)
         if not (isinstance(update, dict) and isinstance(update.get("messages"), list)):
             return result
-        messages = [self._cut_result(m) if isinstance(m, ToolMessage) else m for m in update["messages"]]
+        messages = [
+            self._cut_result(m, tool) if isinstance(m, ToolMessage) else m for m in update["messages"]
+        ]
         return replace(result, update={**update, "messages": messages})
 
     def _cut(self, content: Any) -> Any:

@@ -15,6 +15,7 @@ class NetEffect:
     """Tokens, summed over every call of every agent."""
 
     kept_out: int
+    """An estimate, since no provider ever counted them."""
     summariser: int
     """Its input and output."""
     read_back: int

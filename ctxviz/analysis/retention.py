@@ -7,6 +7,9 @@ from ctxviz.trail.calls import Agent, Call
 from ctxviz.trail.messages import FIXED_KINDS, Piece
 from ctxviz.trail.trail import Trail
 
+NEGLIGIBLE_TOKENS = 20
+"""Two previews of one result differ by a few tokens, in the path that they cite."""
+
 _NOT_CONTENT = FIXED_KINDS | {"summary"}
 
 
@@ -75,8 +78,7 @@ def hidden(recorded: Trail, replayed: Trail) -> Hidden:
             identity = _identity(piece)
             then, since = most.get((before.agent, identity), (0, 0))
             most[before.agent, identity] = max(then, was.get(identity, 0)), max(since, now.get(identity, 0))
-    # Two previews of one result differ by a few tokens, in the path that they cite.
-    never = sum(then - since for then, since in most.values() if then - since > 20)
+    never = sum(then - since for then, since in most.values() if then - since > NEGLIGIBLE_TOKENS)
     return Hidden(lacks / (had or 1), never)
 
 

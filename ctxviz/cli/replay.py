@@ -11,7 +11,7 @@ import click
 import msgspec
 
 from ctxviz.agents.replay import ASSUMPTION
-from ctxviz.agents.replay.baseline import baseline, is_assumed
+from ctxviz.agents.replay.baseline import baseline, caveats
 from ctxviz.agents.replay.figures import Figures, change, figures, model_name, policy_text, rows
 from ctxviz.agents.replay.outcome import Outcome, read_outcome
 from ctxviz.agents.replay.pool import Replays
@@ -25,7 +25,6 @@ from ctxviz.sources import load
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.folder import Folder, pick_trail
 from ctxviz.trail.policy import Policy
-from ctxviz.trail.text import count
 from ctxviz.trail.trail import Trail
 
 
@@ -67,14 +66,17 @@ def command(
     if to and sweep:
         raise Unusable("--to keeps one replay. Run the policy that the sweep recommends on its own.")
     folder, trail = pick_trail(load([path], thread=thread), thread)
-    policy = apply(baseline(trail), options)
-    if is_assumed(trail):
-        note(f"The trail does not store its policy. Assumed: {policy_text(baseline(trail))}.")
-    if sweep:
-        _sweep(folder, trail, policy, pricing, as_json)
-        return
+    recorded_policy = baseline(trail, folder)
+    policy = apply(recorded_policy, options)
     if to:
         _check_destination(to, folder)
+    for caveat in caveats(trail, folder):
+        note(caveat)
+    if sweep:
+        _sweep(
+            folder, trail, grid(trail, policy, pricing, changed=policy != recorded_policy), pricing, as_json
+        )
+        return
     with tempfile.TemporaryDirectory(prefix="ctxviz-replay-") as scratch:
         outcome = _replay(folder, trail, policy, to or Path(scratch))
         recorded, replayed = figures(trail, pricing), figures(outcome.trail, pricing)
@@ -84,7 +86,7 @@ def command(
         return
     say(f"{trail.name}{' (scripted model)' if trail.scripted else ''}, under: {policy_text(policy)}\n")
     pairs = zip(rows(recorded), rows(replayed), strict=True)
-    table(["", "Recorded", "Replayed", "Change"], [[a.name, a.text, b.text, change(a, b)] for a, b in pairs])
+    _table(["", "Recorded", "Replayed", "Change"], [[a.name, a.text, b.text, change(a, b)] for a, b in pairs])
     if recorded.cost.unpriced:
         say(f"\nNo price is known for {recorded.cost.unpriced}: pass --prices-of or --price.")
     say(f"\nThe replay hides {outcome.hidden.share:.0%} of what the model had in front of it. {ASSUMPTION}")
@@ -105,17 +107,16 @@ def _check_destination(to: Path, folder: Folder) -> None:
 
 def _replay(folder: Folder, trail: Trail, policy: Policy, into: Path) -> Outcome:
     script = script_of(folder, trail)
-    if script.lacking:
-        note(f"No original was found for {count(script.lacking, 'preview')}, so the preview is replayed.")
     from ctxviz.agents.replay.engine import play  # deepagents takes seconds, which bad input is spared.
 
     play(script, policy, into.absolute())
     return read_outcome(trail, policy, into)
 
 
-def _sweep(folder: Folder, trail: Trail, base: Policy, pricing: Pricing | None, as_json: bool) -> None:
+def _sweep(
+    folder: Folder, trail: Trail, policies: dict[str, Policy], pricing: Pricing | None, as_json: bool
+) -> None:
     with closing(Replays()) as replays:
-        policies = grid(trail, base, pricing)
         names = {replays.submit(folder, trail, policy, bulk=True): name for name, policy in policies.items()}
         for done, future in enumerate(as_completed(names), 1):
             note(f"{done}/{len(names)} {names[future]}")
@@ -137,20 +138,21 @@ def _sweep(folder: Folder, trail: Trail, base: Policy, pricing: Pricing | None, 
         say_json({"recorded": _as_json(figures(trail, pricing)), "policies": entries, **advice})
 
 
+def _table(header: list[str], lines: list[list[str]]) -> None:
+    """A name, three figures aligned on the right, and perhaps a remark."""
+    widths = [max(len(line[column]) for line in [header, *lines]) for column in (1, 2, 3)]
+    header, *lines = ([line[0], *map(str.rjust, line[1:], widths), *line[4:]] for line in [header, *lines])
+    table(header, lines)
+
+
 def _say_ranking(ranking: Ranking, source: str | None) -> None:
-    table(
-        ["Policy", "Cost", "Kept in context", "Gone", "Objection"],
-        [
-            [
-                e.name,
-                ranking.amount(e),
-                f"{e.outcome.retention.kept:.0%}",
-                e.outcome.retention.gone,
-                e.objection,
-            ]
-            for e in ranking.entries
-        ],
-    )
+    lines = []
+    for entry in ranking.entries:
+        content = entry.outcome.retention
+        lines.append(
+            [entry.name, ranking.amount(entry), f"{content.kept:.1%}", f"{content.gone:,}", entry.objection]
+        )
+    _table(["Policy", "Cost", "Kept in context", "Tokens gone", "Objection"], lines)
     say(f"\n{ASSUMPTION}\n")
     say(f"Recommended: {ranking.best.name}. {ranking.reason}\n\n{source}" if ranking.best else ranking.reason)
 

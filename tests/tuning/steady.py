@@ -3,7 +3,6 @@
 import json
 import random
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from deepagents import create_deep_agent
@@ -16,6 +15,9 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from ctxviz import Policy, Recorder, safe_backend
 from ctxviz.agents import layers
+from ctxviz.agents.replay.engine import play
+from ctxviz.agents.replay.outcome import read_outcome
+from ctxviz.agents.replay.script import script_of
 from ctxviz.sources import load
 from ctxviz.trail.folder import pick_trail
 from ctxviz.trail.wording import SUMMARY_REQUEST
@@ -93,22 +95,23 @@ class SteadyModel(BaseChatModel):
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
 
-def build(folder, policy, steps: Iterator, stored=True, **more):
+def build(folder, policy, steps, **more):
     model, backend = layers.with_window(SteadyModel(steps=steps), policy), safe_backend(folder)
+    summariser = model if policy.summariser else None
     agent = create_deep_agent(
         model,
         tools=[fetch],
         system_prompt="You review reports.",
         backend=backend,
-        middleware=layers.middleware(policy, model, backend, summariser=model if policy.summariser else None),
-        subagents=layers.subagents(policy, model, backend, summariser=model if policy.summariser else None),
+        middleware=layers.middleware(policy, model, backend, summariser),
+        subagents=layers.subagents(policy, model, backend, summariser=summariser),
         **{"checkpointer": InMemorySaver(), **more},
     )
-    return agent.with_config(callbacks=[Recorder(folder, policy=policy if stored else None)])
+    return agent.with_config(callbacks=[Recorder(folder, policy=policy)])
 
 
-def say(agent, text):
-    return agent.invoke({"messages": [("user", text)]}, {"configurable": {"thread_id": "review"}})
+def say(agent, text, earlier=()):
+    return agent.invoke({"messages": [*earlier, ("user", text)]}, {"configurable": {"thread_id": "review"}})
 
 
 def read(folder):
@@ -116,9 +119,17 @@ def read(folder):
     return pick_trail(load([folder]))
 
 
-def run(folder, policy, compacts=False, **more):
-    """Two user turns, parallel calls, a large argument and a subagent."""
-    agent = build(folder, policy, plan(compacts), **more)
-    say(agent, "Review the first reports.")
-    say(agent, "Now the archive, then the rest.")
+def converse(agent, folder):
+    """With `plan`: two user turns, parallel calls, a large argument and a subagent."""
+    first = say(agent, "Review the first reports.")
+    say(agent, "Now the archive, then the rest.", [] if agent.checkpointer else first["messages"])
     return read(folder)
+
+
+def run(folder, policy, compacts=False):
+    return converse(build(folder, policy, plan(compacts)), folder)
+
+
+def replayed(folder, trail, policy, into):
+    play(script_of(folder, trail), policy, into)
+    return read_outcome(trail, policy, into)

@@ -38,6 +38,7 @@ from ctxviz.trail import wording
 from ctxviz.trail.calls import Usage
 from ctxviz.trail.messages import Piece
 from ctxviz.trail.policy import Policy
+from ctxviz.trail.text import CHARS_PER_TOKEN
 
 Layer = AgentMiddleware[Any, Any, Any]
 NO_COMPACT_TOOL = f"Error: {wording.COMPACT_TOOL} is not a valid tool."
@@ -147,6 +148,9 @@ class _Replay:
             conversation.messages.append(message)
 
     def _tool_result(self, conversation: _Conversation, raw: ToolMessage) -> ToolMessage:
+        if raw.name == "read_file" and self.policy.offload_at and isinstance(raw.content, str):
+            # The threshold also caps this tool, from inside, where no hook reaches.
+            raw.content = raw.content[: self.policy.offload_at * CHARS_PER_TOKEN]
         self.journal.returned(self.invocation, self.step.agent, to_message(raw))
         handler: Any = lambda request: raw  # noqa: E731
         for layer in reversed(self.around_tools):

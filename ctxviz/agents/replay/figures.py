@@ -36,7 +36,7 @@ def figures(trail: Trail, pricing: Pricing | None) -> Figures:
 
 def rows(measured: Figures) -> list[Row]:
     total, price, content = measured.totals, measured.cost, measured.retention
-    mark = "~" if total.estimated else ""
+    mark, net = "~" if total.estimated else "", measured.net_effect.net
 
     def dollars(name: str, value: float | None) -> Row:
         return Row(
@@ -57,7 +57,7 @@ def rows(measured: Figures) -> list[Row]:
         whole("Tokens still in context", content.in_context),
         whole("Tokens reachable", content.reachable),
         whole("Tokens gone", content.gone),
-        whole("Net tokens saved", measured.net_effect.net),
+        Row("Net tokens saved", net, f"~{net:,}", relative=False),
     ]
 
 
@@ -85,7 +85,7 @@ def policy_text(policy: Policy) -> str:
         policy.truncate_args_at and f"truncate arguments at {policy.truncate_args_at:,}",
         policy.sliding_window and f"sliding window of {policy.sliding_window:,} messages",
     ]
-    return ", ".join(part for part in parts if isinstance(part, str))
+    return ", ".join(part for part in parts if part and isinstance(part, str))
 
 
 def model_name(trail: Trail, pricing: Pricing | None) -> str:

@@ -45,8 +45,12 @@ def _part(kind: Kind, message: Message, continues: bool = False) -> tuple[Piece,
 
 
 def _as_counted(schema: Message) -> dict[str, Any]:
-    """LangChain counts a tool without the wrapper that OpenAI's format puts around it."""
+    """LangChain counts a tool without OpenAI's wrapper, and with the titles that it strips before sending."""
     try:
-        return dict((tool := json.loads(schema.text)).get("function") or tool)
+        tool = dict((sent := json.loads(schema.text)).get("function") or sent)
+        parameters = tool.get("parameters") or tool.get("input_schema") or {}
+        for name, parameter in parameters.get("properties", {}).items():
+            parameter.setdefault("title", name.replace("_", " ").title())
     except (ValueError, TypeError, AttributeError, RecursionError):
         return {"description": schema.text}
+    return tool

@@ -54,8 +54,6 @@ class Script:
     """Characters, by the number of the step that first saw the summary."""
     forgets: bool
     """Without a checkpointer, each invocation starts from the whole history again."""
-    lacking: int = 0
-    """Previews whose original is nowhere to be found, so that they are replayed as they are."""
 
     def summary_size(self, step: Step) -> int:
         usual = mean(self.summary_sizes.values() or [USUAL_SUMMARY_TOKENS * CHARS_PER_TOKEN])
@@ -80,12 +78,17 @@ def script_of(folder: Folder, trail: Trail) -> Script:
     steps: dict[int, Step] = {}
     for call in calls:
         steps[call.number] = _step(trail, call, steps.get(call.previous), conversations[call.agent])
-    texts, lacking = _texts(folder, trail, list(steps.values()))
+    texts = _texts(folder, trail, list(steps.values()))
     summaries = {call.number: summary for call in calls if (summary := call.summary)}
     sizes = {} if trail.origin == "history" else _summary_sizes(trail, summaries)
     histories = {piece.cites for n, piece in summaries.items() if steps[n].agent == calls[0].agent} - {""}
     forgets = trail.origin == "recording" and (trail.id == calls[0].invocation or len(histories) > 1)
-    return Script(trail.id, trail.name, [*steps.values()], texts, calibrate(trail), sizes, forgets, lacking)
+    return Script(trail.id, trail.name, [*steps.values()], texts, calibrate(trail), sizes, forgets)
+
+
+def stored_text(folder: Folder, preview: Piece) -> str | None:
+    record = folder.records.get(wording.record_name(preview.cites))
+    return record.read().decode(errors="replace") if record else None
 
 
 def _step(trail: Trail, call: Call, previous: Step | None, conversation: _Conversation) -> Step:
@@ -135,18 +138,14 @@ def _with_unseen_step(before: Call, call: Call, new: list[Piece], conversation: 
     return [reply, *results, *new]
 
 
-def _texts(folder: Folder, trail: Trail, steps: Sequence[Step]) -> tuple[dict[Piece, Message], int]:
+def _texts(folder: Folder, trail: Trail, steps: Sequence[Step]) -> dict[Piece, Message]:
     said = [piece for step in steps for piece in [*step.fixed, *step.new, step.reply] if piece]
     raw = {piece: result.piece if (result := trail.originals.get(piece)) else piece for piece in said}
     texts = dict(zip(raw, trail.read(list(raw.values())), strict=True))
-    lacking = 0
     for piece in raw:
-        if raw[piece].kind == "preview":
-            if record := folder.records.get(wording.record_name(piece.cites)):
-                texts[piece] = replace(texts[piece], content=record.read().decode(errors="replace"))
-            else:
-                lacking += 1
-    return texts, lacking
+        if raw[piece].kind == "preview" and (original := stored_text(folder, piece)) is not None:
+            texts[piece] = replace(texts[piece], content=original)
+    return texts
 
 
 def _summary_sizes(trail: Trail, summaries: dict[int, Piece]) -> dict[int, int]:

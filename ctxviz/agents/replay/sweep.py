@@ -1,6 +1,5 @@
 """A grid of policies that suits one trail, and the choice among their replays."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,8 @@ from msgspec.structs import replace
 from ctxviz.agents.replay.outcome import Outcome
 from ctxviz.analysis.cost import Pricing, cost, dollars_text
 from ctxviz.analysis.prices import split_model
+from ctxviz.analysis.retention import NEGLIGIBLE_TOKENS, Hidden
+from ctxviz.trail import wording
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.messages import FIXED_KINDS
 from ctxviz.trail.policy import Policy
@@ -19,10 +20,12 @@ from ctxviz.trail.trail import Trail
 GRID_SIZE = 12
 MAY_HIDE = 0.10
 """Any change in when summaries fall hides something from some call, so a little must be allowed."""
-RECORDED = "As recorded"
+RECORDED, GIVEN = "As recorded", "As given"
 
 _WORTH_CHANGING = 0.02
 """A smaller saving is within a replay's error."""
+_PREVIEW = 250
+"""Tokens. Offloading less than this saves nothing."""
 _SMALL_MODELS = {
     "anthropic": "anthropic:claude-haiku-4-5",
     "openai": "openai:gpt-5-mini",
@@ -31,15 +34,21 @@ _SMALL_MODELS = {
 }
 
 
-def grid(trail: Trail, base: Policy, pricing: Pricing | None = None) -> dict[str, Policy]:
-    """Policies by name, `base` first. Thresholds lie within what the run reached, so that each does something."""
+def grid(
+    trail: Trail, base: Policy, pricing: Pricing | None = None, *, changed: bool = False
+) -> dict[str, Policy]:
+    """Policies by name, `base` first. `changed` says that it is not the recorded one.
+
+    Thresholds lie within what the run reached, so that each does something.
+    """
     calls = [call for call in trail.calls if call.kind == "agent"]
     fixed = max(sum(call.estimates.get(kind, 0) for kind in FIXED_KINDS) for call in calls)
     top = min(max(call.estimate for call in calls), base.trigger_tokens or 10**10)
     room = max(top - fixed, 1_000)
     early, earlier = _round(fixed + 0.8 * room), _round(fixed + 0.55 * room)
     keep, clear_at = _round(0.35 * room), _round(0.5 * room)
-    offload_at = _round(min((base.offload_at or room) / 4, room / 8))
+    inline = [p.tokens for p in trail.pieces() if p.kind == "result" and p.name not in wording.FILE_TOOLS]
+    offload_at = _round(min(base.offload_at or room, max(inline, default=0)) / 2)
     messages = max(4, int(max(sum(p.kind not in FIXED_KINDS for p in c.input) for c in calls) * 0.25) * 2)
 
     def summarising(at: int, kept: int) -> dict[str, Any]:
@@ -47,7 +56,7 @@ def grid(trail: Trail, base: Policy, pricing: Pricing | None = None) -> dict[str
 
     provider = split_model(pricing.model)[0] if pricing and pricing.model else calls[0].provider
     small = _SMALL_MODELS.get(provider, "")
-    changes: dict[str, dict[str, Any]] = {RECORDED: {}}
+    changes: dict[str, dict[str, Any]] = {GIVEN if changed else RECORDED: {}}
     if small and any(call.summary for call in calls):
         changes[f"Summaries by {split_model(small)[1]}"] = {"summariser": small}
     changes |= {
@@ -55,7 +64,7 @@ def grid(trail: Trail, base: Policy, pricing: Pricing | None = None) -> dict[str
         f"Summarise at {short(earlier)}": summarising(earlier, _round(0.12 * room)),
         f"Keep {short(keep)} tokens": {"keep": ("tokens", keep)},
         f"Summarise at {short(early)}, keep {short(keep)}": summarising(early, keep),
-        f"Offload at {short(offload_at)}": {"offload_at": offload_at},
+        f"Offload at {short(offload_at)}": {"offload_at": offload_at} if offload_at > _PREVIEW else {},
         "No offloading": {"offload_at": None},
         f"Clear results at {short(clear_at)}": {"clear_at": clear_at},
         "Truncate to 50 lines": {"truncate_lines": 50},
@@ -111,19 +120,19 @@ def rank(
     """Recommend the cheapest policy that fits, loses nothing more, and hides little from the model."""
     costs = [cost(outcome.trail, pricing) for outcome in outcomes.values()]
     dollars = [each.with_cache if cached else each.without_cache for each in costs]
-    in_dollars, recorded = None not in dollars, outcomes.get(RECORDED)
+    in_dollars, base = None not in dollars, outcomes.get(RECORDED) or outcomes.get(GIVEN)
     entries = []
     for (name, outcome), price in zip(outcomes.items(), dollars, strict=True):
         tokens = sum(call.input_tokens + call.output_tokens for call in outcome.trail.calls)
         spent = (price or 0) if in_dollars else tokens
-        entries.append(Entry(name, outcome, spent, _objection(outcome, recorded, may_hide)))
+        entries.append(Entry(name, outcome, spent, _objection(outcome, base, may_hide)))
     entries.sort(key=lambda entry: (entry.outcome.cut_short, entry.spent))
     acceptable = [entry for entry in entries if not entry.objection]
     if not acceptable:
         return Ranking(
             entries, in_dollars, None, "Every policy overflows, or hides too much. Try a wider window."
         )
-    usual = next((entry for entry in acceptable if entry.name == RECORDED), None)
+    usual = next((entry for entry in acceptable if entry.outcome is base), None)
     best = usual if usual and acceptable[0].spent >= usual.spent * (1 - _WORTH_CHANGING) else acceptable[0]
     reason = _praise(best, usual, in_dollars)
     if (cheapest := entries[0]).objection and cheapest.spent < best.spent:
@@ -132,16 +141,16 @@ def rank(
     return Ranking(entries, in_dollars, best, reason)
 
 
-def _objection(outcome: Outcome, recorded: Outcome | None, may_hide: float) -> str:
+def _objection(outcome: Outcome, base: Outcome | None, may_hide: float) -> str:
+    """What the policy that the sweep starts from hides or loses is not held against the others."""
     if outcome.overflow_at:
         return f"overflows at call {outcome.overflow_at}"
-    if outcome is recorded:
-        return ""
-    if outcome.hidden.never_shown:
+    allowed, gone = (base.hidden, base.retention.gone) if base else (Hidden(0, 0), 0)
+    if outcome.hidden.never_shown > allowed.never_shown:
         return f"never shows the model {short(outcome.hidden.never_shown)} tokens that it saw in the run"
-    if outcome.hidden.share > may_hide:
+    if outcome.hidden.share > allowed.share + may_hide:
         return f"hides {outcome.hidden.share:.0%} of what the model had in front of it"
-    if (lost := outcome.retention.gone - (recorded.retention.gone if recorded else 0)) > 20:
+    if (lost := outcome.retention.gone - gone) > NEGLIGIBLE_TOKENS:
         return f"leaves {short(lost)} more tokens gone for good"
     return ""
 
@@ -150,10 +159,10 @@ def _praise(best: Entry, usual: Entry | None, in_dollars: bool) -> str:
     if best is usual:
         return "No other policy saves 2% or more without overflowing, or hiding or losing too much."
     amount = _amount(best.spent, in_dollars)
-    saving = f", {1 - best.spent / usual.spent:.0%} less than the recorded policy" if usual else ""
+    saving = f', {1 - best.spent / usual.spent:.0%} less than "{usual.name}"' if usual else ""
     return (
-        f"It costs {amount}{saving}. It fits the window, shows the model every result that the run showed it,"
-        f" loses nothing more, and hides {best.outcome.hidden.share:.0%} of what the model had in front of it."
+        f"It costs {amount}{saving}. It fits the window, withholds and loses nothing more, and hides"
+        f" {best.outcome.hidden.share:.0%} of what the model had in front of it."
     )
 
 
