@@ -78,10 +78,10 @@ def _add(member: _Member, listing: Listing, target: Path) -> None:
             listing.directories.append(path)
     elif len(parts) == 1 or could_matter(parts[-2], parts[-1]):
         try:
-            with member.open() or refusing("it is a link or a device, not a file")() as source:
-                with target.open("wb") as copy:
-                    shutil.copyfileobj(source, copy)
-            listing.files.append(File(path, member.size, partial(target.open, "rb"), local=str(target)))
+            source = member.open() or refusing("it is a link or a device, not a file")()
+            with source, target.open("wb") as copy:
+                shutil.copyfileobj(source, copy)
+            listing.files.append(File(path, member.size, lambda: target.open("rb"), local=str(target)))
         except _BROKEN as error:
             listing.files.append(File(path, 0, refusing(str(error))))
 

@@ -35,7 +35,7 @@ def add_state(folder: Folder, state: State) -> None:
         folder.covers |= {RESULTS, HISTORY}
 
 
-def _history(folder: Folder, record: str) -> History | None:
+def _history(folder: Folder, record: str, keep: bool) -> History | None:
     def known() -> Iterator[Message]:
         for trail in folder.own_trails:
             yield from trail.read(trail.pieces() + [call.reply for call in trail.calls if call.reply])
@@ -43,7 +43,7 @@ def _history(folder: Folder, record: str) -> History | None:
     file = folder.records.get(record)
     if file is None or not record.startswith(HISTORY) or record.startswith(MEDIA):
         return None
-    return file.remember("history", lambda: read_history(file, known))
+    return file.remember("history", lambda: read_history(file, known), keep)
 
 
 class Assembly:

@@ -24,7 +24,7 @@ from ctxviz.trail.progress import Progress
 logging.getLogger("langgraph.checkpoint.serde.jsonplus").setLevel(logging.ERROR)
 
 
-class _Channels(DeepAgentState, FilesystemState):  # type: ignore[misc]
+class _Channels(DeepAgentState, FilesystemState):
     """The channels that we read, with the reducers that replay their stored differences."""
 
     _summarization_event: Any

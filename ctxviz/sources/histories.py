@@ -75,6 +75,7 @@ def parse_history(text: str, known: Callable[[], Iterable[Message]] = tuple) -> 
         if damage and not history.damage:
             line = text.count("\n", 0, start) + 1
             history.damage, history.damaged_line = f"{damage} at line {line:,}.", line
+            history.damaged_section = len(history.sections) - 1
     return history
 
 

@@ -17,6 +17,7 @@ from ctxviz.trail.wording import (
     CLI_ARTIFACTS,
     HISTORY,
     MEDIA,
+    NOT_INCLUDED,
     RESULTS,
     TRAILS,
     USER_MESSAGE_NAME,
@@ -89,6 +90,10 @@ def _place(listing: Listing, layouts: defaultdict[str, Layout]) -> list[File]:
         _place_loose(
             files, directory, layouts, bool(companions), picked=not listing.top or not listing.directories
         )
+    for file in listing.files:
+        root, _, name = file.path.rpartition("/")
+        if name.endswith(NOT_INCLUDED) and root in layouts:
+            layouts[root].covers.discard(name.removesuffix(NOT_INCLUDED))
     for unread in listing.unread:
         # A cut archive may have lost files of any folder in it, and a directory all of its own.
         roots = [root for root in layouts if root.startswith(unread.path)] or [unread.path.rpartition("/")[0]]

@@ -22,7 +22,7 @@ def check_depth(depth: int, where: str) -> None:
 def check_unpacked(size: int, where: str) -> None:
     if size > MAX_UNPACKED_BYTES:
         raise Unusable(
-            f"{where} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB. Unpack it yourself and give its path."
+            f"{where} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB. Unpack it and give its path."
         )
 
 

@@ -5,7 +5,6 @@ import stat
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import IO, NoReturn
 
@@ -53,10 +52,9 @@ def refusing(reason: str) -> Callable[[], IO[bytes]]:
 
 
 def local_file(path: str, status: os.stat_result) -> File:
-    opener: Callable[[], IO[bytes]] = partial(open, path, "rb")
     if not stat.S_ISREG(status.st_mode):
         return File(_posix(path), 0, refusing("it is not an ordinary file"))
-    return File(_posix(path), status.st_size, opener, status.st_mtime, local=path)
+    return File(_posix(path), status.st_size, lambda: open(path, "rb"), status.st_mtime, local=path)
 
 
 def list_directory(top: Path) -> Listing:

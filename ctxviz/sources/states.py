@@ -4,6 +4,7 @@ import base64
 import binascii
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -98,6 +99,7 @@ def read_files(files: object) -> dict[str, File]:
                 except binascii.Error:
                     continue  # Whatever cites it is then reported as missing its record.
             records[name] = File.holding(encodable(str(path)), data)
+            records[name].in_state = True
     return records
 
 
@@ -116,10 +118,8 @@ def _tool_call(call: dict[str, Any]) -> ToolCall:
     if not isinstance(function, dict):
         return ToolCall(_text(call.get("id")), _text(call.get("name")), call.get("args"))
     arguments = function.get("arguments")
-    try:
+    with suppress(ValueError, RecursionError):  # Arguments that are not JSON are shown as they came.
         arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
-    except ValueError:
-        pass  # A model can send arguments that are not JSON. They are shown as they came.
     return ToolCall(_text(call.get("id")), _text(function.get("name")), arguments)
 
 

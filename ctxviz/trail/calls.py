@@ -133,6 +133,8 @@ class Call:
     estimates: dict[Kind, int] = field(default_factory=dict)
     kept_out: int = 0
     """Estimated tokens that this input would also hold, had nothing ever been removed."""
+    summary: Piece | None = None
+    """The summary that has replaced old turns since the call before."""
 
     @property
     def estimate(self) -> int:
@@ -161,13 +163,6 @@ class Call:
     def parts(self) -> dict[Kind, int]:
         """Tokens by kind of content, adding up to `input_tokens` exactly."""
         return dict(zip(self.estimates, self.shares(list(self.estimates.values())), strict=True))
-
-    @property
-    def summary(self) -> Piece | None:
-        """The summary that this call is the first to see."""
-        if self.kind == "summary":
-            return None
-        return next((piece for piece in self.added if piece.kind == "summary"), None)
 
     def shares(self, estimates: list[int]) -> list[int]:
         # Rounding the running total, not each share, leaves no remainder.

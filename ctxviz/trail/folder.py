@@ -28,6 +28,7 @@ class File:
     local: str | None = None
     """Where SQLite can open it, if it is on this machine's disk."""
     remote: bool = False
+    in_state: bool = False
     _memo: dict[object, Any] = field(default_factory=dict)
 
     @classmethod
@@ -42,11 +43,11 @@ class File:
         with self.open() as stream:
             return stream.read(limit)
 
-    def remember(self, key: object, work_out: Callable[[], T]) -> T:
+    def remember(self, key: object, work_out: Callable[[], T], keep: bool = True) -> T:
         """Work something out once for this version of the file."""
-        if key not in self._memo:
-            self._memo[key] = work_out()
-        result: T = self._memo[key]
+        result: T = self._memo[key] if key in self._memo else work_out()
+        if keep:
+            self._memo[key] = result
         return result
 
 
@@ -65,6 +66,7 @@ class History:
     damage: str = ""
     """What is wrong with the file, if anything."""
     damaged_line: int = 0
+    damaged_section: int = -1
 
     @property
     def messages(self) -> list[Message]:
@@ -82,7 +84,7 @@ class Unread:
 @dataclass(eq=False, repr=False)
 class Folder:
     path: str
-    read_history: Callable[["Folder", str], History | None]
+    read_history: Callable[["Folder", str, bool], History | None]
     rebuild_trails: Callable[["Folder"], list[Trail]]
     records: dict[str, File] = field(default_factory=dict)
     """By name below the folder, such as `large_tool_results/call_1`."""
@@ -100,9 +102,9 @@ class Folder:
     def name(self) -> str:
         return self.path.rpartition("/")[2] or self.path
 
-    def history(self, record: str) -> History | None:
-        """The record as a history, or None if it is not one."""
-        return self.read_history(self, record)
+    def history(self, record: str, keep: bool = True) -> History | None:
+        """The record as a history, or None if it is not one. Without `keep` it does not stay in memory."""
+        return self.read_history(self, record, keep)
 
     @cached_property
     def histories(self) -> dict[str, History]:

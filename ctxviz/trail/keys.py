@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from ahocorasick_rs import BytesAhoCorasick
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 # How a key opens, and what must follow. The openings are found together in one fast pass.
 _SHAPES = {
@@ -35,7 +35,8 @@ _PATTERN = "|".join(
     for opening, rest in _SHAPES.items()
 )
 _KEY = re.compile(_PATTERN.encode())
-_OPENINGS = BytesAhoCorasick([opening.encode() for opening in _SHAPES])
+# Only the leftmost kinds of match use the library's vectorised search.
+_OPENINGS = BytesAhoCorasick([opening.encode() for opening in _SHAPES], MatchKind.LeftmostFirst)
 
 
 def find_keys(data: bytes) -> Iterator[re.Match[bytes]]:

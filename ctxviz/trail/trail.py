@@ -1,8 +1,8 @@
 """The calls of one thread, and how each differs from the one before."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from ctxviz.trail.calls import Agent, Call, FileState, Input, Result
 from ctxviz.trail.errors import Unusable
@@ -11,6 +11,9 @@ from ctxviz.trail.policy import Policy
 
 Origin = Literal["recording", "transcript", "checkpoint", "history"]
 SCRIPTED_PROVIDER = "scripted"
+T = TypeVar("T")
+
+_READ_AT_ONCE = 500
 
 
 @dataclass(eq=False, repr=False)
@@ -37,7 +40,10 @@ class Trail:
 
     _latest: dict[object, Call] = field(default_factory=dict)
     _unclaimed: dict[tuple[Agent, str], list[Result]] = field(default_factory=dict)
+    _claimed: dict[str, Result] = field(default_factory=dict)
     _slots: set[tuple[Agent, str]] = field(default_factory=set)
+    _summarising: set[Agent] = field(default_factory=set)
+    _digests: dict[object, dict[Piece, Any]] = field(default_factory=dict)
 
     @property
     def started(self) -> float:
@@ -67,6 +73,19 @@ class Trail:
     def message(self, piece: Piece) -> Message:
         return self.read([piece])[0]
 
+    def messages(self, pieces: Sequence[Piece]) -> Iterator[tuple[Piece, Message]]:
+        """Any number of pieces with their text, without holding it all at once."""
+        for start in range(0, len(pieces), _READ_AT_ONCE):
+            batch = pieces[start : start + _READ_AT_ONCE]
+            yield from zip(batch, self.read(batch), strict=True)
+
+    def digest(self, pieces: Iterable[Piece], work_out: Callable[[Message], T]) -> Mapping[Piece, T]:
+        """Something about the text of at least these pieces, worked out once however the trail grows."""
+        known = self._digests.setdefault(work_out, {})
+        new = [piece for piece in dict.fromkeys(pieces) if piece not in known]
+        known.update({piece: work_out(message) for piece, message in self.messages(new)})
+        return known
+
     def pieces(self) -> list[Piece]:
         """Every distinct piece that an agent sent, in order of first appearance."""
         return list(self.first_seen)
@@ -93,17 +112,29 @@ class Trail:
                 self.agents.append(call.agent)
             self._latest[call.agent] = self._latest[call.agent, call.invocation] = call
             self._note_first_sights(call)
+            call.summary = self._new_summary(call)
             call.kept_out = self._kept_out(call, after)
+        else:
+            self._summarising.add(call.agent)
         self.calls.append(call)
 
     def _note_first_sights(self, call: Call) -> None:
         for piece in call.added:
             if self.first_seen.setdefault(piece, call) is call and piece.role == "tool":
-                waiting = self._unclaimed.get((call.agent, piece.call_id))
-                if waiting:
+                if piece.slot in self._claimed:  # The same message, since cleared or offloaded.
+                    self.originals[piece] = self._claimed[piece.slot]
+                elif waiting := self._unclaimed.get((call.agent, piece.call_id)):
                     same = [result for result in waiting if result.piece.key == piece.key]
                     self.originals[piece] = result = (same or waiting)[0]
                     waiting.remove(result)
+                    if piece.slot:
+                        self._claimed[piece.slot] = result
+
+    def _new_summary(self, call: Call) -> Piece | None:
+        # A summariser that repeats itself word for word adds no new piece.
+        repeated = call.removed and call.agent in self._summarising
+        self._summarising.discard(call.agent)
+        return next((p for p in (call.input if repeated else call.added) if p.kind == "summary"), None)
 
     def _kept_out(self, call: Call, after: Call | None) -> int:
         if call.removed and not call.summary and len(_talk(call.added)) == len(_talk(call.input)):

@@ -17,6 +17,9 @@ MEDIA = f"{HISTORY}/media/"
 TRAILS = "trails"
 """Ours: recordings, and the state of runs that ctxviz starts."""
 
+NOT_INCLUDED = ".not-included.md"
+"""Ours: after a record directory's name, marks a copy that was made without that directory."""
+
 FLAT_DIRECTORIES = {"deepagents_large_results_": RESULTS, "deepagents_conversation_history_": HISTORY}
 """The command-line agent's temporary directories, by prefix."""
 CLI_ARTIFACTS = "dcode-artifacts"
@@ -68,6 +71,8 @@ _SAVED_SUMMARY = "You are in the middle of a conversation that has been summariz
 _SAVED_TO = re.compile(r"has been saved to (.+?) should you need")
 _UNSAVED_SUMMARY = "Here is a summary of the conversation to date:"
 _MENTION = re.compile(rf"(?:{RESULTS}|{HISTORY})/[^\s\"'`<>,;)\]\\]+")
+FILE_REFERENCE = re.compile(r'<file url="([^"]+)"')
+"""What a history holds in place of an inline file."""
 
 
 class Preview(Struct, gc=False):
@@ -206,6 +211,11 @@ def _system_kind(text: str) -> Literal["system", "memory", "skills"]:
     if text.startswith("<agent_memory>"):
         return "memory"
     return "skills" if text.startswith("## Skills System") else "system"
+
+
+def second_name(record: str, sha256: bytes) -> str:
+    """Ours: where a result goes when another already has its name."""
+    return f"{record}-{sha256.hex()[:8]}"
 
 
 def section_heading(timestamp: str) -> str:

@@ -1,0 +1,208 @@
+"""Audit a folder: whether every preview and summary still leads to its record, and what is wrong."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ctxviz.analysis.conversation_checks import history_warnings
+from ctxviz.analysis.findings import PROBLEMS, WARNINGS, Finding
+from ctxviz.analysis.gists import HistoryGist, history_gist
+from ctxviz.analysis.links import Link, LinkChecker, gather_links
+from ctxviz.analysis.proof import HistoryProof, name_messages, proof_findings, proofs
+from ctxviz.analysis.record_checks import record_findings, scan_records
+from ctxviz.analysis.trail_checks import promises_history, trail_findings
+from ctxviz.trail import wording
+from ctxviz.trail.folder import Folder
+from ctxviz.trail.messages import Piece
+from ctxviz.trail.progress import Progress, silently
+from ctxviz.trail.text import count
+
+_ORDER = [*PROBLEMS, *WARNINGS]
+_FRESH_SECONDS = 3.0
+_SETTLE_SECONDS = 0.15
+
+
+@dataclass(eq=False)
+class Audit:
+    folder: Folder
+    links: list[Link]
+    histories: dict[str, HistoryGist]
+    proofs: dict[str, HistoryProof]
+    findings: list[Finding]
+
+    @property
+    def problems(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.is_problem]
+
+    @property
+    def warnings(self) -> list[Finding]:
+        return [finding for finding in self.findings if not finding.is_problem]
+
+    @cached_property
+    def link_to(self) -> dict[str, Link]:
+        return {link.record: link for link in self.links}
+
+    @cached_property
+    def unreferenced(self) -> list[str]:
+        media = {
+            name for history in self.histories.values() for gist in history.messages for name in gist.media
+        }
+        return [name for name in self.folder.records if name not in self.link_to and name not in media]
+
+    @cached_property
+    def _outcomes(self) -> Counter[str]:
+        return Counter(link.proof if link.status == "verified" else link.status for link in self.links)
+
+    @property
+    def proven(self) -> bool:
+        """Whether a recording vouches for every link, and so nothing can have been lost unseen."""
+        recorded = any(trail.origin == "recording" for trail in self.folder.own_trails)
+        whole = not any(trail.gaps for trail in self.folder.own_trails)
+        by_hash = all(link.proof in ("hash", "messages") for link in self.links)
+        return recorded and whole and by_hash and not self._unchecked and not self.problems
+
+    @property
+    def _unchecked(self) -> int:
+        return self._outcomes["elsewhere"] + self._outcomes["unchecked"]
+
+    @property
+    def _dropped(self) -> bool:
+        return any(finding.code == "dropped-by-design" for finding in self.findings)
+
+    @property
+    def badge(self) -> str:
+        if self.problems:
+            return count(len(self.problems), "problem")
+        if self._unchecked:
+            return f"{count(self._unchecked, 'link')} unchecked"
+        return "nothing lost" if self.proven and not self._dropped else "no problem found"
+
+    @property
+    def verdict(self) -> str:
+        links, broken = count(len(self.links), "link"), sum(link.broken for link in self.links)
+        if problems := self.problems:
+            whole = f"{broken:,} of {links} {'is' if broken == 1 else 'are'} broken" if broken else ""
+            return f"{count(len(problems), 'problem')}: {whole or problems[0].rule.title.lower()}."
+        if self._unchecked:
+            return f"No problem found, but {self._unchecked:,} of {links} could not be checked."
+        if not self.links:
+            return f"No problem found: no preview or summary cites a record{' yet' * self.proven}."
+        if self.proven:
+            opening = "No record was lost" if self._dropped else "Nothing was lost"
+            return f"{opening}: the recording confirms {'all ' * (len(self.links) > 1)}{links}."
+        lines = ", and the shown lines match" if self._outcomes["lines"] else ""
+        return f"No problem found: every link leads to its record ({len(self.links):,} checked){lines}."
+
+    @property
+    def contents(self) -> str:
+        sections = sum(len(history.sections) for history in self.histories.values())
+        parts = [
+            count(len(self.folder.records), "record"),
+            count(sum(link.kind == "preview" for link in self.links), "preview"),
+            count(sections, "section of history", "sections of history"),
+        ]
+        origins = Counter(trail.origin for trail in self.folder.own_trails)
+        parts += [f"{count(number, 'trail')} from a {origin}" for origin, number in origins.items()]
+        scripted = any(trail.scripted for trail in self.folder.own_trails)
+        return ", ".join(parts) + " (scripted model)" * scripted + "."
+
+    @property
+    def not_checked(self) -> list[str]:
+        """What this audit cannot vouch for, and why."""
+        unproven = [name for name in self.histories if name not in self.proofs]
+        notes = [
+            (self._outcomes["lines"], "preview", "checked by the shown lines only. With no recording there"
+             " is no hash, so a change to a line that was not shown would go unseen"),
+            (len(unproven), "history file", "read, but with no recording nothing says which messages belong"),
+            (self._outcomes["elsewhere"], "link", "never in this folder: the agent uses a state, store or"
+             " sandbox backend, or another folder. The recorder's copy opens instead"),
+            (self._outcomes["unchecked"], "link", "not followed: the record's directory is not in the input,"
+             " or the file or its preview cannot be read"),
+            (len(self.unreferenced), "record", "cited by nothing in the input, which is no problem: the"
+             " preview or summary may still be in the agent's state"),
+        ]  # fmt: skip
+        return [f"{count(number, noun)}: {why}." for number, noun, why in notes if number]
+
+    def with_findings(self, findings: list[Finding]) -> "Audit":
+        return replace(self, findings=sorted(findings, key=lambda finding: _ORDER.index(finding.code)))
+
+    def confirmed_by(self, earlier: "Audit | None") -> "Audit":
+        """Without the problems that an earlier look did not find. A file may have been half written."""
+        seen = {(problem.code, problem.record) for problem in earlier.problems} if earlier else set()
+        doubtful = {problem.record for problem in self.problems if (problem.code, problem.record) not in seen}
+        if not doubtful:
+            return self
+        findings = [f for f in self.findings if not f.is_problem or (f.code, f.record) in seen]
+        links = [
+            replace(link, status="unchecked") if link.record in doubtful else link for link in self.links
+        ]
+        return replace(self, findings=findings, links=links)
+
+
+def audit(folder: Folder, progress: Progress = silently) -> Audit:
+    scans, histories = scan_records(folder, progress), {}
+    candidates = [name for name in folder.records if name.startswith(wording.HISTORY)]
+    for done, name in enumerate(candidates):
+        progress("Reading histories", done, len(candidates))
+        if history := history_gist(folder, name):
+            histories[name] = history
+    links = gather_links(folder, histories)
+    previewed = {link.record for link in links if link.kind == "preview"}
+    if not previewed.isdisjoint(histories):  # An oversized user message can be a pasted history.
+        histories = {name: history for name, history in histories.items() if name not in previewed}
+        links = gather_links(folder, histories)
+    result = Audit(folder, links, histories, proofs(folder, histories), [])
+    checker = LinkChecker(folder)
+    findings = [finding for link in links for finding in checker.check(link)]
+    findings += record_findings(folder, scans, histories, previewed)
+    findings += _history_findings(result)
+    for done, trail in enumerate(folder.own_trails):
+        progress("Checking trails", done, len(folder.own_trails))
+        findings += trail_findings(trail)
+    return result.with_findings(findings)
+
+
+def settled_audits(read: Callable[[], list[Folder]], progress: Progress = silently) -> list[Audit]:
+    """Audit every folder. In one that is being written, a problem counts only if it is still there later."""
+    audits = [audit(folder, progress) for folder in read()]
+    for _ in range(2):
+        if not any(each.problems and is_being_written(each.folder) for each in audits):
+            break
+        time.sleep(_SETTLE_SECONDS)
+        earlier = {each.folder.path: each for each in audits}
+        audits = [audit(folder).confirmed_by(earlier.get(folder.path)) for folder in read()]
+    return audits
+
+
+def is_being_written(folder: Folder) -> bool:
+    files = [*folder.records.values(), *folder.companions]
+    return any(abs(time.time() - file.modified) < _FRESH_SECONDS for file in files)
+
+
+def _history_findings(result: Audit) -> Iterator[Finding]:
+    for record, proof in result.proofs.items():
+        link = result.link_to.get(record)
+        if link and link.status == "verified":
+            yield from proof_findings(proof)
+            link.status = "mismatch" if proof.missing else link.status
+            link.proof = "messages"
+        for claim in proof.replacements:
+            # After a failed call the next attempt summarises again, and may yet save the messages.
+            unsaved = claim in proof.missing and not claim.summary.cites and not claim.call.error
+            if unsaved and promises_history(claim.trail, claim.summary):
+                lost = [(claim, piece) for piece in proof.missing[claim]]
+                yield _not_saved(claim.trail.id, claim.call.number, name_messages(lost), claim.pieces)
+    for trail in result.folder.own_trails:
+        for call in trail.calls if trail.origin != "recording" else ():
+            if call.summary and not call.summary.cites and promises_history(trail, call.summary):
+                yield _not_saved(trail.id, call.number, ["It names no history file."], call.removed)
+    for record, history in result.histories.items():
+        yield from history_warnings(record, history, has_trail=record in result.proofs)
+
+
+def _not_saved(thread: str, call: int, evidence: list[str], pieces: list[Piece]) -> Finding:
+    message = f"The summary at call {call} of {thread} replaced messages that were saved nowhere."
+    tokens = sum(piece.tokens for piece in pieces)
+    return Finding("history-not-saved", None, message, evidence, tokens=tokens, thread=thread, call=call)

@@ -1,0 +1,120 @@
+"""The little that an audit needs to know of each message, so that no text has to stay in memory."""
+
+import json
+from collections.abc import Collection
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ctxviz.trail import wording
+from ctxviz.trail.folder import Folder, History
+from ctxviz.trail.messages import Message, Role, ToolCall
+from ctxviz.trail.text import encodable, estimate_tokens, headline
+
+_DOCUMENT_LIMIT = 500
+_EXTRAS = {
+    "thinking": "thinking blocks", "reasoning": "thinking blocks", "redacted_thinking": "thinking blocks",
+    "image": "media", "image_url": "media", "audio": "media", "input_audio": "media", "video": "media",
+    "file": "files", "document": "files",
+}  # fmt: skip
+
+
+class Ask(NamedTuple):
+    id: str
+    tool: str
+    reads: str
+    """The record that it reads, if any, then a line break and which part."""
+
+
+class Gist(Struct, gc=False):
+    role: Role
+    tokens: int
+    fingerprint: int
+    """The same for a message and for its copy in a history."""
+    cut_fingerprint: int
+    """Likewise, were its large arguments truncated."""
+    asks: tuple[Ask, ...] = ()
+    preview: wording.Preview | None = None
+    idle_compaction: str = ""
+    extras: tuple[str, ...] = ()
+    """The kinds of content beside its text, which a history may drop."""
+    media: tuple[str, ...] = ()
+    """The records that its blocks refer to."""
+
+
+class HistoryGist(Struct):
+    sections: list[list[Gist]]
+    damage: str
+    damaged_line: int
+
+    @property
+    def messages(self) -> list[Gist]:
+        return [gist for section in self.sections for gist in section]
+
+
+def gist_of(message: Message, call_ids: Collection[str] = ()) -> Gist:
+    text = encodable(" ".join(filter(None, message.texts))).replace("\r", "").strip()
+    fingerprint = hash((message.role, text))
+    gist = Gist(message.role, estimate_tokens(len(text)), fingerprint, fingerprint)
+    if calls := message.tool_calls:
+        whole = _spelled(calls)
+        gist.tokens += estimate_tokens(len(whole))
+        gist.fingerprint = gist.cut_fingerprint = hash((fingerprint, whole))
+        if any(call.name in wording.WRITING_TOOLS for call in calls):
+            gist.cut_fingerprint = hash((fingerprint, _spelled([_cut(call) for call in calls])))
+            gist.fingerprint = gist.cut_fingerprint if wording.ARGUMENT_CUT in whole else gist.fingerprint
+        gist.asks = tuple(Ask(encodable(call.id), call.name, _reads(call)) for call in calls)
+    elif message.role != "assistant":
+        gist.preview = wording.read_preview(message, call_ids)
+        if message.role == "tool" and text.startswith(wording.IDLE_COMPACTION):
+            gist.idle_compaction = headline(text)
+    if not isinstance(message.content, str) or "<file url=" in text:
+        _note_blocks(gist, message, text)
+    return gist
+
+
+def history_gist(folder: Folder, record: str) -> HistoryGist | None:
+    """None if the record is not a history."""
+    return folder.records[record].remember("gist", lambda: _of_history(folder.history(record, keep=False)))
+
+
+def _of_history(history: History | None) -> HistoryGist | None:
+    if history is None:
+        return None
+    gists = (gist_of(*each) for each in wording.with_call_ids(history.messages))
+    sections = [[next(gists) for _ in section.messages] for section in history.sections]
+    return HistoryGist(sections, history.damage, history.damaged_line)
+
+
+def _spelled(calls: list[ToolCall]) -> str:
+    return encodable(json.dumps([(call.name, call.args) for call in calls], ensure_ascii=False, default=str))
+
+
+def _cut(call: ToolCall) -> ToolCall:
+    if call.name not in wording.WRITING_TOOLS or not isinstance(call.args, dict):
+        return call
+    return ToolCall("", call.name, [str(value)[: wording.ARGUMENT_KEPT] for value in call.args.values()])
+
+
+def _reads(call: ToolCall) -> str:
+    if call.name != "read_file" or not isinstance(call.args, dict):
+        return ""
+    path = str(call.args.get("file_path"))
+    part = call.args.get("offset") or 0, call.args.get("limit")
+    return f"{wording.record_name(path)}\n{part}" if wording.is_record_path(path) else ""
+
+
+def _note_blocks(gist: Gist, message: Message, text: str) -> None:
+    extras, urls = set(), []
+    for block in message.other_blocks:
+        kind = str(block.get("type"))
+        if kind == "text-plain" and len(str(block.get("text"))) > _DOCUMENT_LIMIT:
+            extras.add(f"documents past {_DOCUMENT_LIMIT} characters")
+        extras.add(_EXTRAS.get(kind, ""))
+        urls.append(str(block.get("url")))
+    if files := wording.FILE_REFERENCE.findall(text):
+        extras.add("files")
+    gist.extras = tuple(sorted(extras - {""}))
+    gist.media = tuple(
+        wording.record_name(url) for url in urls if wording.MEDIA in url and "://" not in url
+    ) + tuple(wording.record_name(url) for url in files if gist.role != "tool" and wording.MEDIA in url)

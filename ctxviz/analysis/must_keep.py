@@ -1,0 +1,47 @@
+"""Fail an audit if some text never appears, or is ever out of an agent's reach."""
+
+from collections.abc import Iterator, Sequence
+
+from ctxviz.analysis.audit import Audit
+from ctxviz.analysis.find import MEANINGS, find
+from ctxviz.analysis.findings import Finding
+from ctxviz.trail.folder import Folder, pick_trail
+from ctxviz.trail.keys import mask_keys
+from ctxviz.trail.text import headline
+
+
+def with_must_keep(audits: list[Audit], texts: Sequence[str], thread: str | None = None) -> list[Audit]:
+    """Text need appear in only one trail, and must be kept in every trail in which it does."""
+    if not texts:
+        return audits
+    if thread:
+        pick_trail([audit.folder for audit in audits], thread)  # Refuses one that does not exist.
+    found: dict[Audit, list[Finding]] = {audit: [] for audit in audits}
+    for text in texts:
+        outcomes = [(audit, loss) for audit in audits for loss in _outcomes(audit.folder, text, thread)]
+        for audit, loss in outcomes:
+            found[audit] += [loss] if loss else []
+        if not outcomes:
+            found[audits[0]].append(Finding("must-keep", None, f"{_quoted(text)} never appears."))
+    return [audit.with_findings(audit.findings + found[audit]) for audit in audits]
+
+
+def _outcomes(folder: Folder, text: str, thread: str | None) -> Iterator[Finding | None]:
+    """For each trail in which the text appears, its first loss if there is one."""
+    for trail in folder.trails:
+        sightings = find(folder, trail, text) if thread in (None, trail.id, trail.name) else []
+        for call, (state, place, _) in zip(trail.calls, sightings, strict=False):
+            if call.kind == "agent" and state in ("stranded", "gone"):
+                message = (
+                    f"{_quoted(text)} is {state} at call {call.number} of {trail.name}: {MEANINGS[state]}."
+                )
+                record, evidence = (place.record, [f"It is in {place}."]) if place else (None, [])
+                yield Finding("must-keep", record, message, evidence, thread=trail.id, call=call.number)
+                break
+        else:
+            if any(sighting.state != "absent" for sighting in sightings):
+                yield None
+
+
+def _quoted(text: str) -> str:
+    return f'"{headline(mask_keys(text), 80)}"'

@@ -1,0 +1,183 @@
+"""Check each message that a recorded summary replaced against the history that claims to hold it."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from ctxviz.analysis.comparison import as_first_written
+from ctxviz.analysis.findings import Finding
+from ctxviz.analysis.gists import Gist, HistoryGist, gist_of
+from ctxviz.analysis.summaries import Replacement, replacements
+from ctxviz.trail import wording
+from ctxviz.trail.calls import FileState
+from ctxviz.trail.folder import File, Folder
+from ctxviz.trail.keys import mask_keys
+from ctxviz.trail.messages import Message, Piece
+from ctxviz.trail.text import count, encodable, headline
+
+_NAMED_MESSAGES = 20
+
+
+@dataclass
+class HistoryProof:
+    record: str
+    replacements: list[Replacement]
+    missing: dict[Replacement, list[Piece]] = field(default_factory=dict)
+    found: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)
+    """Messages whose text is there but whose other blocks are not, by kind of block."""
+    converted: bool = False
+
+
+def recorded_replacements(folder: Folder) -> dict[str, list[Replacement]]:
+    """By the history that should hold their messages. Those that none claims get a name of ours."""
+    by_record: dict[str, list[Replacement]] = {}
+    for trail in folder.own_trails:
+        for each in replacements(trail) if trail.origin == "recording" else ():
+            spare = f"{wording.HISTORY}/unsaved_{hashlib.sha256(trail.id.encode()).hexdigest()[:16]}.md"
+            by_record.setdefault(each.record or spare, []).append(each)
+    return by_record
+
+
+def prove(
+    folder: Folder, record: str, history: HistoryGist | None, claims: list[Replacement]
+) -> HistoryProof:
+    proof, stored = HistoryProof(record, claims), _Stored(folder, record, history)
+    taken: set[str] = set()
+    unmatched: dict[Replacement, list[tuple[Piece, bool]]] = {}
+    for claim in claims:
+        # A message with no id was added to one request only, and was never in the conversation.
+        messages = [forms for forms in claim.messages if forms[0].slot and forms[0].slot not in taken]
+        taken.update(forms[0].slot for forms in messages)
+        gists = claim.trail.digest((forms[0] for forms in messages), gist_of)
+        copies = [stored.take(gists[forms[0]]) or stored.take_any(claim, forms) for forms in messages]
+        if claim.reply:
+            stored.take_any(claim, [claim.reply])
+        last = max((index for index, copy in enumerate(copies) if copy), default=-1)
+        unmatched[claim] = [(messages[i][0], i > last) for i, copy in enumerate(copies) if not copy]
+        for forms, copy in zip(messages, copies, strict=True):
+            if copy:
+                proof.found += 1
+                proof.dropped.update(set(gists[forms[0]].extras) - set(copy.extras))
+
+    saved = [claim for claim in claims if claim.summary.cites]
+    sights = [sight for claim in saved if (sight := claim.trail.cited_files.get(claim.summary))]
+    file = folder.records.get(record)
+    only_grew, proof.converted = _growth(file, sights) if file else (False, False)
+    untouched = only_grew and history is not None and len(history.sections) >= len(saved)
+    spare = stored.left_by_role()
+    for claim, pieces in unmatched.items():
+        for piece, is_trailing in pieces:
+            # Where the file is as deepagents wrote it, a difference arose in the request instead: a
+            # middleware rewrote the message for the model, or a window hid it before any summary did.
+            if untouched and claim.summary.cites and (is_trailing or spare[piece.role] > 0):
+                spare[piece.role] -= not is_trailing
+            else:
+                proof.missing.setdefault(claim, []).append(piece)
+    return proof
+
+
+def proof_findings(proof: HistoryProof) -> Iterator[Finding]:
+    record = proof.record
+    if missing := [(claim, piece) for claim, pieces in proof.missing.items() for piece in pieces]:
+        first, lack = missing[0][0], count(len(missing), "message")
+        yield Finding(
+            "history-incomplete",
+            record,
+            f"{record} lacks {lack} that left the context, though a summary says that it holds them all.",
+            name_messages(missing),
+            tokens=sum(piece.tokens for _, piece in missing),
+            thread=first.trail.id,
+            call=first.call.number,
+        )
+    elif proof.converted:
+        yield Finding("line-ends", record, f"{record} differs only in its line ends or a BOM.")
+    if proof.dropped:
+        evidence = [f"{kind}: in {count(number, 'message')}" for kind, number in proof.dropped.items()]
+        yield Finding(
+            "dropped-by-design", record, f"{record} leaves out {', '.join(proof.dropped)}.", evidence
+        )
+
+
+def name_messages(missing: list[tuple[Replacement, Piece]]) -> list[str]:
+    named = [
+        f"{piece.role}: {headline(mask_keys(encodable(claim.trail.message(piece).shown)))}"
+        for claim, piece in missing[:_NAMED_MESSAGES]
+    ]
+    return named + [f"and {len(missing) - len(named):,} more"] * (len(missing) > len(named))
+
+
+class _Stored:
+    """A history's messages, each of which can account for one that left the context."""
+
+    def __init__(self, folder: Folder, record: str, history: HistoryGist | None) -> None:
+        self._folder, self._record = folder, record
+        self._gists = history.messages if history else []
+        self._left = set(range(len(self._gists)))
+        self._places: dict[int, list[int]] = {}
+        for index in reversed(range(len(self._gists))):
+            self._places.setdefault(self._gists[index].fingerprint, []).append(index)
+        self._messages: list[Message] = []
+
+    def take(self, gist: Gist) -> Gist | None:
+        for fingerprint in gist.fingerprint, gist.cut_fingerprint:
+            places = self._places.get(fingerprint, [])
+            while places:
+                if (index := places.pop()) in self._left:
+                    return self._claim(index)
+        return None
+
+    def take_any(self, claim: Replacement, forms: list[Piece]) -> Gist | None:
+        gists = claim.trail.digest(forms, gist_of)
+        exact = next(filter(None, (self.take(gists[form]) for form in forms)), None)
+        if exact or not (gists[forms[0]].extras and self._left):
+            return exact
+        # A history spells out some blocks between the message's own texts.
+        if not self._messages and (history := self._folder.history(self._record, keep=False)):
+            self._messages = history.messages
+        message = claim.trail.message(forms[0])
+        texts = [encodable(text).replace("\r\n", "\n").strip() for text in message.texts]
+        for index in sorted(self._left):
+            copy = self._messages[index] if index < len(self._messages) else None
+            if copy and copy.role == message.role and all(text in copy.text for text in texts):
+                return self._claim(index)
+        return None
+
+    def left_by_role(self) -> Counter[str]:
+        return Counter(self._gists[index].role for index in self._left)
+
+    def _claim(self, index: int) -> Gist:
+        self._left.remove(index)
+        return self._gists[index]
+
+
+def _growth(file: File, sights: list[FileState]) -> tuple[bool, bool]:
+    """Whether the file still begins as it did at each sight, and whether only once a conversion is undone."""
+
+    def work_out() -> tuple[bool, bool]:
+        try:
+            data = file.read()
+        except OSError:
+            return False, False
+        if _begins_as(data, sights):
+            return True, False
+        converted = any(_begins_as(form, sights) for form in as_first_written(data))
+        return converted, converted
+
+    return file.remember(("growth", *sights), work_out)
+
+
+def _begins_as(data: bytes, sights: Iterable[FileState]) -> bool:
+    digest, done = hashlib.sha256(), 0
+    for sight in sorted(sights, key=lambda sight: sight.size):
+        digest.update(memoryview(data)[done : sight.size])
+        done = sight.size
+        if digest.digest() != sight.sha256:
+            return False
+    return True
+
+
+def proofs(folder: Folder, histories: Mapping[str, HistoryGist]) -> dict[str, HistoryProof]:
+    claimed = recorded_replacements(folder).items()
+    return {record: prove(folder, record, histories.get(record), claims) for record, claims in claimed}

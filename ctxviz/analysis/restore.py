@@ -1,0 +1,115 @@
+"""Mend a copy of a folder from its recording."""
+
+import hashlib
+from dataclasses import dataclass, field
+from io import BytesIO
+from pathlib import Path
+
+from ctxviz.analysis.audit import Audit, audit
+from ctxviz.analysis.export import files_of, write_files
+from ctxviz.analysis.links import Link
+from ctxviz.analysis.restore_history import inline_media, mended_history
+from ctxviz.analysis.scan import scan
+from ctxviz.analysis.trail_checks import promises_history
+from ctxviz.trail import wording
+from ctxviz.trail.calls import Result
+from ctxviz.trail.errors import Unusable
+from ctxviz.trail.folder import File, Folder
+from ctxviz.trail.progress import Progress, silently
+from ctxviz.trail.text import count, to_bytes
+from ctxviz.trail.trail import Trail
+
+
+@dataclass
+class Restored:
+    path: str = ""
+    mended: dict[str, str] = field(default_factory=dict)
+    """Each record that was written afresh, with where it came from."""
+    unrecovered: list[str] = field(default_factory=list)
+
+
+def restore(folder: Folder, to: Path, progress: Progress = silently) -> Restored:
+    check_destination(to, [folder])
+    files, restored = mend(audit(folder, progress))
+    to.mkdir(parents=True, exist_ok=True)
+    for name, reason in write_files(files, to, progress).items():
+        restored.mended.pop(name, None)
+        restored.unrecovered.append(f"{name} could not be copied: {reason}.")
+    restored.path = str(to)
+    return restored
+
+
+def check_destination(to: Path, folders: list[Folder]) -> None:
+    if to.exists() and (not to.is_dir() or any(to.iterdir())):
+        raise Unusable(f"{to} is not empty. Give a new folder.")
+    for path in (Path(folder.path) for folder in folders):
+        if path.is_absolute() and to.resolve().is_relative_to(path.resolve()):
+            raise Unusable(f"{to} is inside {path}, which must not change. Give a folder beside it.")
+
+
+def mend(found: Audit) -> tuple[dict[str, File], Restored]:
+    """The files of the mended folder, by name."""
+    files, restored = files_of(found.folder), Restored()
+
+    def put(name: str, file: File, how: str) -> None:
+        files[name], restored.mended[name] = file, how
+
+    short: set[str] = set()
+    for link in found.links:
+        if link.kind == "preview" and (link.status, link.proof) != ("verified", "lines"):
+            for name, trail, result in _results_to_write(found.folder, link):
+                if file := _recorded_copy(name, trail, result):
+                    put(name, file, f"what {result.piece.name or 'the tool'} returned, byte for byte")
+                else:
+                    short.add(link.record)
+    faulty = {problem.record for problem in found.problems}
+    for record, proof in found.proofs.items():
+        first = proof.replacements[0]
+        if (proof.missing or record in faulty) and promises_history(first.trail, first.summary):
+            data, media = mended_history(found.folder, proof)
+            lacked = sum(map(len, proof.missing.values()))
+            put(record, File.holding(record, data), f"{count(lacked, 'message')} put back")
+            for name in media.keys() - files.keys():
+                put(name, File.holding(name, media[name]), "from a recorded message")
+    if lost := {name for name in faulty if name and name.startswith(wording.MEDIA)} - restored.mended.keys():
+        for trail in found.folder.own_trails:
+            for _, message in trail.messages([piece for piece in trail.pieces() if piece.structured]):
+                for name, data in inline_media(message).items():
+                    if name in lost:
+                        put(name, File.holding(name, data), "from a recorded message")
+    for problem in found.problems:
+        name = problem.record or ""
+        renamed = any(each.startswith(f"{name}-") for each in restored.mended)
+        saved = not name and any(
+            trail.id == problem.thread and trail.origin == "recording" for trail in found.folder.own_trails
+        )
+        if name in short or not (name in restored.mended or renamed or saved):
+            restored.unrecovered.append(f"{problem.message} No recording holds the original.")
+    return files, restored
+
+
+def _results_to_write(folder: Folder, link: Link) -> list[tuple[str, Trail, Result]]:
+    """Every version that the folder lacks. Of results that shared a name, the one in place keeps it."""
+    versions = {c.original.sha256: (c.trail, c.original) for c in link.citations if c.trail and c.original}
+    present = scan(folder.records[link.record]).sha256 if link.record in folder.records else None
+    keeps_name = present if present in versions else next(reversed(versions), None)
+    names = {
+        sha: link.record if sha == keeps_name else wording.second_name(link.record, sha) for sha in versions
+    }
+    return [
+        (name, *versions[sha])
+        for sha, name in names.items()
+        if name not in folder.records or scan(folder.records[name]).sha256 != sha
+    ]
+
+
+def _recorded_copy(name: str, trail: Trail, result: Result) -> File | None:
+    def read() -> bytes:
+        return to_bytes(trail.message(result.piece).record_text)
+
+    data = read()  # Read again when it is written, so that only one record is in memory at a time.
+    return (
+        File(name, len(data), lambda: BytesIO(read()))
+        if hashlib.sha256(data).digest() == result.sha256
+        else None
+    )

@@ -1,0 +1,87 @@
+"""Rewrite a history, in deepagents' own format, with the messages that it lacks."""
+
+import base64
+import binascii
+import hashlib
+import mimetypes
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec.structs import replace
+
+from ctxviz.analysis.proof import HistoryProof
+from ctxviz.analysis.summaries import Replacement
+from ctxviz.trail import wording
+from ctxviz.trail.folder import Folder, History
+from ctxviz.trail.messages import Message, is_media
+from ctxviz.trail.text import to_bytes
+
+
+def mended_history(folder: Folder, proof: HistoryProof) -> tuple[bytes, dict[str, bytes]]:
+    """The file, and the media that its new sections refer to. Sound sections stay as they are."""
+    history = folder.history(proof.record) or History([])
+    sources = _sources(folder, proof.record, history)
+    own = {claim: claim.section(history) if claim.summary.cites else None for claim in proof.replacements}
+    damaged = history.damaged_section
+    redone = [claim for claim in own if claim in proof.missing or own[claim] in (None, damaged)]
+    outdated = {own[claim] for claim in redone} - {own[claim] for claim in own if claim not in redone}
+    sections = [(s.at, sources[i]) for i, s in enumerate(history.sections) if i not in outdated]
+    media: dict[str, bytes] = {}
+    for claim in redone:
+        index = own[claim]
+        at = (
+            history.sections[index].at
+            if index is not None and index in outdated
+            else claim.call.started - 1e-6
+        )
+        sections.append((at, _section(claim, at, media)))
+    return b"".join(source for _, source in sorted(sections, key=lambda section: section[0])), media
+
+
+def inline_media(message: Message) -> dict[str, bytes]:
+    """A message's embedded media, under the names that deepagents gives them."""
+    return dict(filter(None, map(_embedded, message.other_blocks)))
+
+
+def _sources(folder: Folder, record: str, history: History) -> list[bytes]:
+    data, starts = folder.records[record].read() if history.sections else b"", [0]
+    for section in history.sections:
+        starts.append(data.index(section.heading.encode(), starts[-1] + (len(starts) > 1)))
+    return [data[start:stop] for start, stop in zip(starts[1:], [*starts[2:], len(data)], strict=False)]
+
+
+def _section(claim: Replacement, at: float, media: dict[str, bytes]) -> bytes:
+    # LangChain is slow to import, and nothing else in an audit needs it.
+    from langchain_core.messages import get_buffer_string
+
+    from ctxviz.recording.langchain import from_message
+
+    messages = []
+    for message in claim.trail.read(claim.pieces):
+        if embedded := inline_media(message):
+            media |= embedded
+            message = replace(message, content=[_by_reference(block) for block in message.content])
+        messages.append(from_message(message))
+    heading = wording.section_heading(datetime.fromtimestamp(at, UTC).isoformat())
+    return to_bytes(f"{heading}\n\n{get_buffer_string(messages, format='xml')}\n\n") if messages else b""
+
+
+def _by_reference(block: Any) -> Any:
+    if not (isinstance(block, dict) and (embedded := _embedded(block))):
+        return block
+    kind = (mimetypes.guess_type(embedded[0])[0] or "").partition("/")[0]
+    if kind in ("image", "audio", "video"):
+        return {"type": kind, "url": f"/{embedded[0]}"}
+    return {"type": "text", "text": f'<file url="/{embedded[0]}" />'}
+
+
+def _embedded(block: dict[str, Any]) -> tuple[str, bytes] | None:
+    url = block.get("image_url") or block.get("url")
+    header, _, data = str(url.get("url") if isinstance(url, dict) else url).partition(";base64,")
+    data, mime = str(block.get("base64") or data), str(block.get("mime_type") or header.removeprefix("data:"))
+    try:
+        raw = base64.b64decode(data.encode(errors="replace")) if is_media(block) else b""
+    except binascii.Error:
+        return None
+    name = hashlib.sha256(raw).hexdigest()[:16] + (mimetypes.guess_extension(mime) or ".bin")
+    return (wording.MEDIA + name, raw) if raw else None

@@ -1,0 +1,105 @@
+"""One pass over a record, in bounded memory, that gathers all that an audit asks of its bytes."""
+
+import codecs
+import hashlib
+from collections.abc import Iterator
+from typing import IO
+
+from msgspec import Struct
+
+from ctxviz.trail import wording
+from ctxviz.trail.folder import File
+from ctxviz.trail.keys import find_keys, masked
+
+BOM = "\ufeff"
+_BLOCK = 2 << 20
+_OTHER_BREAKS = "\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
+_HEAD_LINES = 2 * wording.PREVIEW_EDGE_LINES
+_MOST_KEYS = 20
+
+
+class Scan(Struct, gc=False):
+    sha256: bytes = b""
+    lines: int = 0
+    head: list[str] = []
+    tail: list[str] = []
+    """The first and last lines, clipped as a preview clips them."""
+    long_line: int = 0
+    """The number of the first line that `read_file` cannot return whole."""
+    keys: list[tuple[int, str]] = []
+    """Key-like strings, masked, by line."""
+    error: str = ""
+
+    def line(self, number: int) -> str | None:
+        if 0 < number <= len(self.head):
+            return self.head[number - 1]
+        from_end = self.lines - number
+        return self.tail[-1 - from_end] if 0 <= from_end < len(self.tail) else None
+
+
+def scan(file: File, *, text: bool = True, undo_crlf: bool = False) -> Scan:
+    return file.remember(("scan", text, undo_crlf), lambda: _scan(file, text, undo_crlf))
+
+
+def blocks(stream: IO[bytes], size: int = _BLOCK) -> Iterator[bytes]:
+    """Whole lines, unless a line is longer than a block."""
+    while block := stream.read(size):
+        if len(block) == size and not block.endswith(b"\n"):
+            block += stream.readline(size)
+            block += stream.read(1) if block.endswith(b"\r") else b""
+        yield block
+
+
+def with_lf(text: str) -> str:
+    """The text with LF for every break that `str.splitlines`, and so deepagents, knows."""
+    if not any(character in text for character in _OTHER_BREAKS):
+        return text
+    return "\n".join((text + "x").splitlines())[:-1]
+
+
+def _scan(file: File, is_text: bool, undo_crlf: bool) -> Scan:
+    found, digest, decoder = Scan(), hashlib.sha256(), codecs.getincrementaldecoder("utf-8")()
+    unfinished = ""
+    try:
+        with file.open() as stream:
+            for block in blocks(stream):
+                digest.update(block)
+                if is_text:
+                    _note_keys(found, block)
+                    text = decoder.decode(block.replace(b"\r\n", b"\n") if undo_crlf else block)
+                    unfinished = _note_lines(found, unfinished + with_lf(text))
+            decoder.decode(b"", final=True)
+    except UnicodeDecodeError:
+        found.error = "it is not UTF-8 text"
+    except OSError as error:
+        found.error = error.strerror or str(error)
+    if unfinished:
+        _note_lines(found, unfinished + "\n")
+    found.sha256 = digest.digest()
+    return found
+
+
+def _note_lines(found: Scan, text: str) -> str:
+    """Take in the whole lines, and give back as much of the rest as matters."""
+    limit, clip = wording.READ_FILE_LIMIT, wording.PREVIEW_LINE_LIMIT + len(BOM)
+    start, end = 0, text.rfind("\n")
+    while not found.long_line and len(text) - start > limit:
+        last_break = text.rfind("\n", start, start + limit + 1)
+        if last_break < 0:
+            found.long_line = found.lines + text.count("\n", 0, start) + 1
+        start = last_break + 1
+    if end >= 0:
+        if wanted := _HEAD_LINES - len(found.head):
+            found.head += [line[:clip] for line in text.split("\n", wanted)[:-1]]
+        last = text.rsplit("\n", wording.PREVIEW_EDGE_LINES + 1)[:-1][-wording.PREVIEW_EDGE_LINES :]
+        found.tail = [*found.tail, *(line[:clip] for line in last)][-wording.PREVIEW_EDGE_LINES :]
+        found.lines += text.count("\n")
+    return text[end + 1 : end + 2 + limit]
+
+
+def _note_keys(found: Scan, block: bytes) -> None:
+    for key in find_keys(block) if len(found.keys) < _MOST_KEYS else ():
+        before = with_lf(block[: key.start()].decode(errors="replace"))
+        found.keys.append((found.lines + before.count("\n") + 1, masked(key[0])))
+        if len(found.keys) == _MOST_KEYS:
+            break
