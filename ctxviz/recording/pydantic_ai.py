@@ -24,7 +24,9 @@ try:
     from ctxviz.recording import pydantic_ai_budget as budget
     from ctxviz.recording import pydantic_ai_messages as convert
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("Recording pydantic-ai needs: pip install 'ctxviz[pydantic-ai]'") from error
+    raise ModuleNotFoundError(
+        'Recording pydantic-ai needs an extra. In a clone, run: pip install ".[pydantic-ai]"'
+    ) from error
 
 from ctxviz.recording.journal import Invocation, Journal, Ticket, logger
 from ctxviz.trail.calls import Agent, CallKind

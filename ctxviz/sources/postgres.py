@@ -22,12 +22,17 @@ try:
 
     from ctxviz.sources.postgres_store import add_stored_files
 except ImportError:
-    raise Unusable("Reading Postgres needs: pip install 'ctxviz[postgres]'") from None
+    raise Unusable('Reading Postgres needs an extra. In a clone, run: pip install ".[postgres]"') from None
 
 NEWEST_THREADS = 20
 """How many threads are read when none is named."""
 
-_WAITS = {"connect_timeout": "10", "keepalives_idle": "10", "keepalives_interval": "5", "keepalives_count": "3"}
+_WAITS = {
+    "connect_timeout": "10",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+}
 _NEXT_THREAD = "SELECT min(thread_id) FROM checkpoints WHERE thread_id >"
 # Steps from thread to thread along the index, where DISTINCT would visit every checkpoint.
 _THREADS = f"""
@@ -99,7 +104,9 @@ def _newest(database: psycopg.Connection[DictRow], url: str) -> dict[str, str]:
 
 @cache
 def _say_that_there_are_more(where: str) -> None:
-    message = "Only the %d newest threads of %s are read. Name any other with --thread."
+    message = (
+        "Only the %d newest threads of %s are read. List all with `ctxviz threads`; name one with --thread."
+    )
     logging.getLogger("ctxviz").warning(message, NEWEST_THREADS, where)
 
 

@@ -5,7 +5,7 @@ recorded, so files are found by what the thread cites. The store's own reads can
 refresh expiry times), hence plain SQL.
 """
 
-from collections import Counter
+import re
 
 from psycopg import Connection
 from psycopg.rows import DictRow
@@ -14,6 +14,8 @@ from ctxviz.sources.states import read_files
 from ctxviz.trail import wording
 from ctxviz.trail.folder import Folder
 from ctxviz.trail.trail import Trail
+
+_HOLDERS = "SELECT prefix, key FROM store WHERE key = ANY(%(keys)s)"
 
 
 def add_stored_files(database: Connection[DictRow], folder: Folder, trail: Trail) -> None:
@@ -27,7 +29,7 @@ def add_stored_files(database: Connection[DictRow], folder: Folder, trail: Trail
     }
     if not paths or not database.execute("SELECT to_regclass('store') AS name").fetchall()[0]["name"]:
         return
-    for namespace in _namespaces(database, list(paths), trail.id):
+    for namespace in _namespaces(database, paths, trail.id):
         # All of a namespace of the thread's own, but only what it cites from one that is shared.
         own = _names(namespace, trail.id)
         query = "SELECT key, value FROM store WHERE prefix = %s AND (%s OR key = ANY(%s))"
@@ -39,12 +41,18 @@ def add_stored_files(database: Connection[DictRow], folder: Folder, trail: Trail
             folder.covers |= {wording.RESULTS, wording.HISTORY}
 
 
-def _namespaces(database: Connection[DictRow], keys: list[str], thread: str) -> list[str]:
+def _namespaces(database: Connection[DictRow], paths: dict[str, str], thread: str) -> list[str]:
     """Those named after the thread, or else the only holder of a key. A guess could prove a wrong file."""
-    rows = database.execute("SELECT prefix, key FROM store WHERE key = ANY(%s)", [keys]).fetchall()
-    holders = Counter(row["key"] for row in rows)
-    own = {row["prefix"] for row in rows if _names(row["prefix"], thread)}
-    return sorted(own or {row["prefix"] for row in rows if holders[row["key"]] == 1})
+    values = {"keys": list(paths), "thread": thread, "below": re.sub(r"[\\%_]", r"\\\g<0>", thread) + ".%"}
+    # Only a namespace's start has an index. The other queries visit every file of every thread.
+    own = database.execute(
+        f"{_HOLDERS} AND (prefix = %(thread)s OR prefix LIKE %(below)s)", values
+    ).fetchall()
+    if {paths[row["key"]] for row in own} != set(paths.values()):
+        named = "strpos('.' || prefix || '.', '.' || %(thread)s || '.') > 0"
+        own = database.execute(f"{_HOLDERS} AND {named}", values).fetchall()
+    only = f"SELECT min(prefix) AS prefix FROM ({_HOLDERS}) holders GROUP BY key HAVING count(*) = 1"
+    return sorted({row["prefix"] for row in own or database.execute(only, values)})
 
 
 def _names(namespace: str, thread: str) -> bool:

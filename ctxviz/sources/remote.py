@@ -71,13 +71,17 @@ class _Mirror:
         return files
 
     def _find(self) -> dict[str, dict[str, Any]]:
+        from fsspec.asyn import AsyncFileSystem
+
         name = self._root.rpartition("/")[2]
         if archives.is_archive(name) or could_matter("", name):
             info = self._system.info(self._root)
             if info["type"] == "file":
                 return {self._root: info}
-        # By default fsspec skips a directory that it fails to list, which would look like lost records.
-        found = self._system.find(self._root, detail=True, on_error="raise")
+        # fsspec's own walk skips a directory that it fails to list, which would look like lost records.
+        # Object stores replace it with one flat listing, which raises, and takes no such option.
+        walks = getattr(type(self._system), "_find", AsyncFileSystem._find) is AsyncFileSystem._find
+        found = self._system.find(self._root, detail=True, **({"on_error": "raise"} if walks else {}))
         limits.check_count(len(found), shown(self._url))
         return {
             name: info
@@ -106,9 +110,7 @@ class _Mirror:
     def _forget_unfinished(self) -> None:
         """The next read tries again, in case the server is back."""
         with self._lock:
-            self._fetches = {
-                version: fetch for version, fetch in self._fetches.items() if _succeeded(fetch)
-            }
+            self._fetches = {version: fetch for version, fetch in self._fetches.items() if _succeeded(fetch)}
 
 
 def _succeeded(fetch: Future[Path]) -> bool:
@@ -135,8 +137,10 @@ def _reaching(url: str) -> Iterator[None]:
     except Unusable:
         raise
     except ImportError as error:
-        driver = "" if url.startswith("s3") or error.name == "fsspec" else f" Then: {error}"
-        raise Unusable(f"Reading {shown(url)} needs: pip install 'ctxviz[s3]'.{driver}") from None
+        driver = "" if url.startswith("s3") or error.name == "fsspec" else f" ({error})"
+        raise Unusable(
+            f'Reading {shown(url)} needs an extra. In a clone, run: pip install ".[s3]"{driver}'
+        ) from None
     except Exception as error:  # Each file system has errors of its own.
         reason = describe_error(error)
         for secret in re.findall(r"://[^:/]*:(.+)@", url) + re.findall(r"[?&][^=&]+=([^&]{8,})", url):

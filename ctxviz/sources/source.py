@@ -29,7 +29,11 @@ def is_postgres(path: str) -> bool:
 
 def shown(path: str) -> str:
     """A path or URL without the parts that can hold credentials."""
-    return re.sub(r"://.*@", "://", path).partition("?")[0] if is_url(path) else path
+    if not is_url(path):
+        return path
+    if "@" in path.partition("?")[2]:  # The secret may be on either side of it.
+        return re.sub(r"://.*", "://…", path, flags=re.S)
+    return re.sub(r"://.*@", "://", path, flags=re.S).partition("?")[0]
 
 
 class Source:
@@ -58,9 +62,9 @@ class Source:
             self._assembly.take(self._listings(progress))
         folders = self._assembly.folders(progress)
         for url in filter(is_postgres, self.paths):
-            from ctxviz.sources.postgres import read_postgres
+            from ctxviz.sources.postgres import join_threads, read_postgres
 
-            folders += read_postgres(url, self._thread)
+            folders = join_threads(folders, read_postgres(url, self._thread))
         for folder in folders:
             folder.source = self
         return folders

@@ -39,7 +39,7 @@ def postgres():
         Path(home, "password").write_text(PASSWORD)
         if user:
             shutil.chown(home, user)
-        create = "-D data -U agent --pwfile password -A scram-sha-256 -E UTF8 --no-sync".split()
+        create = ["-Ddata", "-Uagent", "--pwfile=password", "-Ascram-sha-256", "-EUTF8", "--no-sync"]
         subprocess.run([programs / "initdb", *create], user=user, cwd=home, check=True, capture_output=True)
         serve = [programs / "postgres", "-D", "data", "-h", HOST, "-p", str(port), "-k", "", "-F"]
         probe = [programs / "pg_isready", "-q", "-h", HOST, "-p", str(port)]
@@ -53,9 +53,10 @@ def copy_thread(database, thread, copies):
     with psycopg.connect(database) as connection:
         for table, name in (tables | {"store": "prefix"}).items():
             columns = [column.name for column in connection.execute(f"TABLE {table} LIMIT 0").description]
-            values = ["'copy-' || lpad(n::text, 5, '0')" if each == name else each for each in columns]
-            rows = f"SELECT {', '.join(values)} FROM {table}, generate_series(1, %s) n WHERE {name} = %s"
-            connection.execute(f"INSERT INTO {table} {rows}", [copies, thread])
+            renamed = f"regexp_replace({name}, %(word)s, 'copy-' || lpad(n::text, 5, '0'))"
+            values = ", ".join(renamed if each == name else each for each in columns)
+            rows = f"SELECT {values} FROM {table}, generate_series(1, %(copies)s) n WHERE {name} ~ %(word)s"
+            connection.execute(f"INSERT INTO {table} {rows}", {"copies": copies, "word": rf"\m{thread}\M"})
         connection.execute("ANALYZE")
 
 

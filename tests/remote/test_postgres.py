@@ -1,15 +1,21 @@
 """Threads that real deepagents runs left in a real PostgreSQL."""
 
+import json
+import re
+
 import psycopg
 import pytest
+from click.testing import CliRunner
 from deepagents.backends import CompositeBackend, StateBackend, StoreBackend
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.store.postgres import PostgresStore
 
 from benchmarks.agents import reports
 from ctxviz.analysis.audit import audit
-from ctxviz.sources import load
+from ctxviz.cli import threads
+from ctxviz.sources import Source, load
 from ctxviz.sources.postgres import NEWEST_THREADS, list_threads, read_postgres
+from ctxviz.sources.source import shown
 from ctxviz.trail.errors import Unusable
 from tests.remote.servers import PASSWORD, Relay, copy_thread
 
@@ -45,6 +51,7 @@ def codes(folder):
 BACKENDS = {
     "state": StateBackend,
     "store": lambda: stored("files", "t1"),
+    "shared": lambda: stored("everyone"),
     "routes": lambda: CompositeBackend(
         StateBackend(),
         {"/large_tool_results/": stored("results"), "/conversation_history/": stored("histories")},
@@ -96,6 +103,31 @@ def test_many_threads_are_paged_and_the_newest_come_first(database, caplog):
     assert read_postgres(database, "today")[0] is folders[0]
     with pytest.raises(Unusable, match="no thread 'tomorrow'"):
         read_postgres(database, "tomorrow")
+
+
+def test_the_command_lists_threads_a_page_at_a_time(database):
+    run(database, "old", backend=StateBackend())
+    copy_thread(database, "old", 2)
+    first = CliRunner().invoke(threads.command, [database, "--limit", "2"])
+    assert first.stdout == "copy-00001\ncopy-00002\n" and "--after copy-00002" in first.stderr
+    last = CliRunner().invoke(threads.command, [database, "--after", "copy-00002", "--json"])
+    assert json.loads(last.stdout) == {"threads": ["old"], "more": False}
+
+
+def test_a_thread_that_moves_on_is_read_again(database):
+    run(database, "t1", backend=StateBackend())
+    source = Source([database], thread="t1")
+    [before] = source.read()
+    assert source.read() == [before]
+    run(database, "t1", seed=8, backend=StateBackend())
+    assert len(source.read()[0].trails[0].calls) >= len(before.trails[0].calls) + CALLS - 1
+
+
+@pytest.mark.parametrize(
+    "rest", ["me:open?sesame@host/db", "host?password=open@sesame", "h/d?password=sesame"]
+)
+def test_no_form_of_password_is_shown(rest):
+    assert not re.search("open|sesame", shown(f"postgresql://{rest}"))
 
 
 def test_a_damaged_thread_is_named(database):
