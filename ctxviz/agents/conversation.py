@@ -10,8 +10,8 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.runnables import RunnableConfig
 
+from ctxviz.agents import own_agent
 from ctxviz.agents.evidence import Evidence
-from ctxviz.agents.own_agent import needs_async
 from ctxviz.agents.stage import Agent
 from ctxviz.agents.supervisor import Supervisor
 from ctxviz.recording.recorder import Recorder
@@ -54,6 +54,12 @@ class Conversation:
             return "There is nothing new to compact."
         call = {"name": wording.COMPACT_TOOL, "args": {}, "id": _BUTTON + secrets.token_hex(6)}
         request = AIMessage("", tool_calls=[call], id=call["id"])
+        # The tool of a user's own agent judges how full the window is by the newest reply.
+        if replies := [message for message in messages if isinstance(message, AIMessage)]:
+            request.usage_metadata = replies[-1].usage_metadata
+            request.response_metadata = {
+                "model_provider": replies[-1].response_metadata.get("model_provider")
+            }
         twin.update_state(self._config, {"messages": [request]}, as_node="model")
         self._run(twin, None, interrupt_after=["tools"])
         outcome = self._messages()[-1]
@@ -81,15 +87,20 @@ class Conversation:
         config: RunnableConfig = {**self._config, "callbacks": [self.supervisor, recorder]}
         options |= {"context": self.context, "stream_mode": "messages", "durability": "sync"}
 
-        async def stream_async() -> None:
+        async def stream_async(start: dict[str, Any] | None) -> None:
             async for event in agent.astream(start, config, **options):
                 self._show(event)
 
-        if needs_async(agent):
-            self.loop.run(stream_async())
-        else:
+        if own_agent.needs_async(agent):
+            self.loop.run(stream_async(start))
+            return
+        try:
             for event in agent.stream(start, config, **options):
                 self._show(event)
+        except (NotImplementedError, TypeError) as error:
+            if not own_agent.shows_need_for_async(agent, error):
+                raise
+            self.loop.run(stream_async(None))  # On from the step that refused.
 
     def _show(self, event: Any) -> None:
         message, metadata = event

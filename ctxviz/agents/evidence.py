@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ctxviz.agents.runs import Check
+from ctxviz.analysis import changes
 from ctxviz.sources import load
-from ctxviz.trail import wording
 from ctxviz.trail.calls import Call
 from ctxviz.trail.folder import pick_trail
 from ctxviz.trail.messages import Kind, Piece
@@ -43,9 +43,7 @@ class Evidence:
         return [
             f"{before.input_tokens:,} → {call.input_tokens:,} tokens"
             for call in self.calls
-            if call.summary
-            and (before := self.trail.before(call))
-            and on_demand == any(piece.name == wording.COMPACT_TOOL for piece in call.added if piece.call_id)
+            if call.summary and (before := self.trail.before(call)) and on_demand == changes.on_demand(call)
         ]
 
     def nothing_lost(self) -> Check:
@@ -62,6 +60,7 @@ def check(claim: str, held: object, otherwise: str, detail: str = "") -> Check:
 
 
 def answered(claim: str, answer: str, *expected: str) -> Check:
-    missing = [text for text in expected if text.casefold() not in answer.casefold()]
+    plain = answer.casefold().replace(",", "")  # 5,000 is 5000.
+    missing = [text for text in expected if text.casefold() not in plain]
     said = headline(answer) or "(no text)"
     return check(claim, not missing, f"The answer lacks {', '.join(map(repr, missing))}: {said}", said)

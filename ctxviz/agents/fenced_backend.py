@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from deepagents.backends import FilesystemBackend
@@ -82,17 +83,17 @@ class FencedBackend(FilesystemBackend):
             except ValueError as error:
                 return GrepResult(error=str(error), matches=[])
         matches: list[GrepMatch] = []
-        errors, truncated, cap = [], False, None if wanted else max_count
+        errors, truncated = [], False
+        cap = None if wanted or max_count is None else max_count + 1
+        search = partial(super().grep, context_lines=context_lines, ignore_case=ignore_case)
         for place in places:
-            found = super().grep(
-                pattern, place, glob, max_count=cap, context_lines=context_lines, ignore_case=ignore_case
-            )
-            reachable = {
-                name
-                for name in {match["path"] for match in found.matches or []}
-                if self.locate(name) and (not wanted or wanted(name.lstrip("/")))
-            }
-            matches += [match for match in found.matches or [] if match["path"] in reachable]
+            found = search(pattern, place, glob, max_count=cap)
+            names = {match["path"] for match in found.matches or []}
+            if found.truncated and cap and not all(map(self.locate, names)):
+                found = search(pattern, place, glob)  # Matches behind a link have used up the cap.
+                names = {match["path"] for match in found.matches or []}
+            shown = {name for name in names if self.locate(name) and (not wanted or wanted(name.lstrip("/")))}
+            matches += [match for match in found.matches or [] if match["path"] in shown]
             errors += [found.error] if found.error else []
             truncated |= found.truncated or (max_count is not None and len(matches) > max_count)
         return GrepResult("\n".join(errors) or None, matches[:max_count], truncated)

@@ -2,12 +2,14 @@
 
 import asyncio
 import inspect
+import re
 import sys
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from weakref import WeakSet
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
@@ -16,6 +18,11 @@ from ctxviz.agents.stage import Agent
 from ctxviz.trail import wording
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.keys import describe_error
+
+_SYNC_REFUSAL = re.compile(
+    "No synchronous function|Synchronous implementation of|not support sync invocation"
+)
+_refused_sync: WeakSet[Agent] = WeakSet()
 
 
 def load_agent(
@@ -50,8 +57,16 @@ def _tools_of(agent: Agent) -> dict[str, Any]:
 
 
 def needs_async(agent: Agent) -> bool:
-    """Whether it has a tool that only runs async, as MCP tools do."""
-    return any(getattr(tool, "func", True) is None for tool in _tools_of(agent).values())
+    """Whether it has a tool that only runs async, as MCP tools do, or has refused to run otherwise."""
+    tools = _tools_of(agent).values()
+    return agent in _refused_sync or any(getattr(tool, "func", True) is None for tool in tools)
+
+
+def shows_need_for_async(agent: Agent, error: Exception) -> bool:
+    """A compiled agent hides its middleware and subagents, so only a refusal shows that one is async."""
+    if _SYNC_REFUSAL.search(str(error)):
+        _refused_sync.add(agent)
+    return agent in _refused_sync
 
 
 def compacting(agent: Agent) -> Agent:

@@ -6,8 +6,9 @@ from importlib.util import find_spec
 from urllib.parse import urlsplit
 
 from ctxviz.trail.errors import Unusable
-from ctxviz.trail.trail import SCRIPTED_PROVIDER as SCRIPTED
+from ctxviz.trail.trail import SCRIPTED_PROVIDER
 
+SCRIPTED = SCRIPTED_PROVIDER
 COMPATIBLE = "openai-compatible"
 
 

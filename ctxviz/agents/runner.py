@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import warnings
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cache, cached_property
@@ -36,6 +37,8 @@ class Runner:
 
     def __init__(self, folder: Path, state: RunState) -> None:
         self._folder, self._state, self._spec = folder, state, state.spec
+        # deepagents' own tools raise this harmless warning, which would print the runtime context's secrets.
+        warnings.filterwarnings("ignore", r"(?s)Pydantic serializer warnings.*field_name='context'")
         self._progress = Progress(folder)
         self._open = ExitStack()
         # One loop for every turn, since an async client belongs to the loop that first used it.

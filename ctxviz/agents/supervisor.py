@@ -15,7 +15,7 @@ from ctxviz.trail import wording
 from ctxviz.trail.calls import Usage
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.keys import describe_error
-from ctxviz.trail.text import count
+from ctxviz.trail.text import count, estimate_tokens
 
 
 class Supervisor(BaseCallbackHandler):
@@ -34,7 +34,7 @@ class Supervisor(BaseCallbackHandler):
         self, serialized: dict[str, Any], messages: list[list[BaseMessage]], *, run_id: UUID, **kwargs: Any
     ) -> None:
         estimate = count_tokens_approximately(messages[0])
-        estimate += len(str((kwargs.get("invocation_params") or {}).get("tools") or "")) // 4
+        estimate += estimate_tokens(len(str((kwargs.get("invocation_params") or {}).get("tools") or "")))
         with self._lock:
             if len(self._tokens) >= self._spec.max_calls:
                 raise _cap(count(self._spec.max_calls, "call"), "--max-calls")
@@ -58,8 +58,9 @@ class Supervisor(BaseCallbackHandler):
     def on_llm_error(self, error: BaseException, **kwargs: Any) -> None:
         # A provider can echo the key that it refuses, and the error's text goes on into the
         # checkpoints, the log and the result of a failed compaction.
-        if (safe := describe_error(error).partition(": ")[2]) != str(error):
-            error.args = (safe,)
+        for each in filter(None, (error, error.__cause__, error.__context__)):
+            if (safe := describe_error(each).partition(": ")[2]) != str(each):
+                each.args = (safe,)
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, **kwargs: Any) -> None:
         self.progress.show(activity=f"Running {(serialized or {}).get('name') or 'a tool'}")

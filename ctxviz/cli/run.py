@@ -15,6 +15,8 @@ from ctxviz.agents.providers import SCRIPTED, check_key
 from ctxviz.agents.runs import MAX_CALLS, MAX_TOKENS, Job, RunSpec, RunState, create_run, own_run
 from ctxviz.cli.output import note, say, say_json
 from ctxviz.cli.policy_options import apply, policy_options
+from ctxviz.recording.events import SUFFIX
+from ctxviz.trail import wording
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.text import encodable
 
@@ -73,13 +75,16 @@ def command(
                 break
             if job.kind != "play":
                 replies.append(runner.reply if job.kind == "say" else state.notice)
-            if not as_json:
-                say(replies[-1]) if replies else _say_checks(state)
+            if not as_json and replies:
+                say(replies[-1])
+            elif not as_json:
+                _say_checks(state)
     if as_json:
         fields = ("name", "thread", "status", "error", "checks")
         outcome = {name: msgspec.to_builtins(getattr(state, name)) for name in fields}
         say_json({"folder": str(folder), "model": model, **outcome, "replies": replies})
-    note(f"Open the trail with: ctxviz ui {shlex.quote(str(folder))}")
+    if any((folder / wording.TRAILS).glob(f"*{SUFFIX}")):
+        note(f"Open the trail with: ctxviz ui {shlex.quote(str(folder))}")
     if state.error:
         raise Unusable(state.error)
     sys.exit(0 if all(check.held for check in state.checks) else 1)
@@ -88,6 +93,8 @@ def command(
 def _refuse_what_cannot_apply(spec: RunSpec, has_messages: bool, has_policy: bool) -> None:
     if spec.own_agent and ":" in spec.scenario and (has_policy or spec.model != SCRIPTED or spec.base_url):
         raise Unusable("Your own agent brings its model and its settings. Change them in its code.")
+    if spec.base_url and set(spec.models) == {SCRIPTED}:
+        raise Unusable("--base-url needs a --model, such as openai-compatible:my-model.")
     if has_messages and not spec.own_agent and not SCENARIOS[spec.scenario].chats:
         raise Unusable(f"{spec.scenario} only plays its script, so --say does not apply.")
     for model, base_url in spec.models.items():

@@ -3,8 +3,8 @@
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Collection
-from contextlib import closing
+from collections.abc import Collection, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
@@ -14,8 +14,9 @@ from ctxviz.recording import events
 from ctxviz.trail.errors import Unusable
 
 MAX_BODY_BYTES = 1 << 30
-_BATCH = 2_000
-"""Rows per query. The writer waits while one runs, so it must be short."""
+_BATCH = 1_000
+"""Rows per connection. The writer waits while one is open, so it must be short."""
+_TRIES = 5
 
 
 def is_recording(header: bytes) -> bool:
@@ -36,14 +37,17 @@ class Reader:
         found: list[events.Event] = []
         query = "SELECT id, data FROM events WHERE id > ? ORDER BY id LIMIT ?"
         try:
-            with self._connect() as database:
-                more = _has_tables(database)
-                while more:
-                    before = len(found)
-                    for event_id, data in database.execute(query, (self._last_event, _BATCH)):
+            more = True
+            while more:
+                before = len(found)
+                with self._connect() as database:
+                    rows = (
+                        database.execute(query, (self._last_event, _BATCH)) if _has_tables(database) else ()
+                    )
+                    for event_id, data in rows:
                         found.append(events.decode_event(data))
                         self._last_event = event_id
-                    more = len(found) - before == _BATCH
+                more = len(found) - before == _BATCH
             self.damage = ""
         except Unusable as error:
             self.damage = str(error)
@@ -52,47 +56,53 @@ class Reader:
         return found
 
     def bodies(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
-        """Those of the bodies that this file holds intact."""
-        found, decompress = {}, zstandard.ZstdDecompressor().decompress
-        try:
-            with self._connect() as database:
-                for key in keys if _has_tables(database) else ():
-                    try:
-                        rows = database.execute("SELECT data FROM bodies WHERE sha256 = ?", (key,)).fetchall()
-                        if rows and 0 <= zstandard.frame_content_size(rows[0][0]) <= MAX_BODY_BYTES:
-                            found[key] = decompress(rows[0][0])
-                    except (zstandard.ZstdError, TypeError):
-                        continue
-        except (sqlite3.Error, Unusable, OSError):
-            pass  # The caller names what is missing.
+        """Those of the bodies that this file holds intact. The caller names what is missing."""
+        found, wanted, decompress = {}, list(keys), zstandard.ZstdDecompressor().decompress
+        with suppress(sqlite3.Error, ValueError, OSError):
+            for start in range(0, len(wanted), _BATCH):
+                with self._connect() as database:
+                    stored = dict(_stored(database, wanted[start : start + _BATCH]))
+                for key, data in stored.items():
+                    with suppress(zstandard.ZstdError, TypeError):
+                        if 0 <= zstandard.frame_content_size(data) <= MAX_BODY_BYTES:
+                            found[key] = decompress(data)
         return found
 
     def _connect(self) -> closing[sqlite3.Connection]:
-        try:
-            return closing(_open(self.path, "ro"))
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorname != "SQLITE_READONLY_ROLLBACK":
-                raise
+        # For an instant, a commit that is just beginning looks to SQLite like one that was cut short.
+        for _ in range(_TRIES):
+            try:
+                return closing(_snapshot(self.path, "ro"))
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorname != "SQLITE_READONLY_ROLLBACK":
+                    raise
         # The writer was killed inside a commit. Undoing that is a write, so it happens to a copy.
         if not self._scratch:
             scratch = tempfile.TemporaryDirectory(prefix="ctxviz-")
             for suffix in "", "-journal":
                 shutil.copyfile(f"{self.path}{suffix}", Path(scratch.name, f"copy{suffix}"))
             self._scratch = scratch
-        return closing(_open(Path(self._scratch.name, "copy"), "rw"))
+        return closing(_snapshot(Path(self._scratch.name, "copy"), "rw"))
 
 
-def _open(path: Path, mode: str) -> sqlite3.Connection:
+def _snapshot(path: Path, mode: str) -> sqlite3.Connection:
     database = sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", uri=True, timeout=10)
     try:
         # Despite its name, writable_schema is how SQLite is told to read a file that was cut short.
         database.executescript(
-            "PRAGMA trusted_schema = OFF; PRAGMA writable_schema = ON; PRAGMA schema_version"
+            "PRAGMA trusted_schema = OFF; PRAGMA writable_schema = ON; BEGIN; PRAGMA schema_version"
         )
     except sqlite3.Error:
         database.close()
         raise
     return database
+
+
+def _stored(database: sqlite3.Connection, keys: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
+    for key in keys if _has_tables(database) else ():
+        with suppress(sqlite3.DatabaseError):  # One damaged page must not hide the others.
+            for (data,) in database.execute("SELECT data FROM bodies WHERE sha256 = ?", (key,)):
+                yield key, data
 
 
 def _has_tables(database: sqlite3.Connection) -> bool:

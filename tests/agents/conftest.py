@@ -2,10 +2,13 @@ import sys
 from contextlib import closing
 
 import pytest
+from click.testing import CliRunner
 
 from ctxviz.agents.providers import PROVIDERS
 from ctxviz.agents.runner import Runner
 from ctxviz.agents.runs import RunSpec, create_run, own_run
+from ctxviz.cli import main
+from tests.agents.model_server import ModelServer
 
 
 @pytest.fixture(autouse=True)
@@ -30,8 +33,17 @@ def start(tmp_path, request):
 
 
 @pytest.fixture
-def server():
-    from tests.agents.model_server import ModelServer
+def run(tmp_path, monkeypatch):
+    """`ctxviz run`, in this process and in a directory of its own."""
+    monkeypatch.chdir(tmp_path)
 
+    def run(*arguments, **options):
+        return CliRunner().invoke(main, ["run", *arguments], catch_exceptions=False, **options)
+
+    return run
+
+
+@pytest.fixture
+def server():
     with closing(ModelServer()) as server:
         yield server

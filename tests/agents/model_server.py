@@ -1,4 +1,4 @@
-"""A local server that speaks OpenAI's and Anthropic's streaming protocols, for their real clients."""
+"""A local server that speaks OpenAI's and Anthropic's protocols, for their real clients."""
 
 import json
 import threading
@@ -6,6 +6,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 INPUT, CACHE_READ, CACHE_WRITE, OUTPUT = 3000, 2000, 400, 12
+_OPENAI_USAGE = {
+    "prompt_tokens": INPUT,
+    "completion_tokens": OUTPUT,
+    "total_tokens": INPUT + OUTPUT,
+    "prompt_tokens_details": {"cached_tokens": CACHE_READ},
+}
 
 
 class Refusal(NamedTuple):
@@ -43,6 +49,17 @@ class ModelServer(ThreadingHTTPServer):
         self.server_close()
 
 
+def _completion(body, reply, number):
+    """OpenAI's answer to a request that does not stream."""
+    message = {"role": "assistant", "content": reply}
+    if not isinstance(reply, str):
+        function = {"name": reply[0], "arguments": json.dumps(reply[1])}
+        call = {"id": f"call_{number}", "type": "function", "function": function}
+        message |= {"content": None, "tool_calls": [call]}
+    choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
+    return {"id": f"chat-{number}", "model": body["model"], "choices": choices, "usage": _OPENAI_USAGE}
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
@@ -54,6 +71,10 @@ class _Handler(BaseHTTPRequestHandler):
             error = {"message": reply.message.format(key=key), "type": reply.code, "code": reply.code}
             self._head(reply.status, "application/json")
             self.wfile.write(json.dumps({"type": "error", "error": error}).encode())
+            return
+        if not body.get("stream"):
+            self._head(200, "application/json")
+            self.wfile.write(json.dumps(_completion(body, reply, number)).encode())
             return
         self._head(200, "text/event-stream")
         (self._anthropic if "/messages" in self.path else self._openai)(body, reply, number)
@@ -74,8 +95,7 @@ class _Handler(BaseHTTPRequestHandler):
             chunk({"tool_calls": [{"index": 0, "function": {"arguments": json.dumps(reply[1])}}]})
         chunk({}, "stop" if isinstance(reply, str) else "tool_calls")
         if body.get("stream_options", {}).get("include_usage"):
-            usage = {"prompt_tokens": INPUT, "completion_tokens": OUTPUT, "total_tokens": INPUT + OUTPUT}
-            chunk(usage={**usage, "prompt_tokens_details": {"cached_tokens": CACHE_READ}})
+            chunk(usage=_OPENAI_USAGE)
         self.wfile.write(b"data: [DONE]\n\n")
 
     def _anthropic(self, body, reply, number):

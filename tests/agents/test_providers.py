@@ -78,7 +78,11 @@ def test_a_refused_key_is_explained_and_never_stored(served, server, model, capl
     [
         (OPENAI, Refusal(429, "Slow down"), "rate limit"),
         (ANTHROPIC, Refusal(429, "Slow down"), "rate limit"),
-        (OPENAI, Refusal(400, "This model's maximum context length is 9", "context_length_exceeded"), "window"),
+        (
+            OPENAI,
+            Refusal(400, "This model's maximum context length is 9", "context_length_exceeded"),
+            "window",
+        ),
         (ANTHROPIC, Refusal(400, "prompt is too long: 10 tokens > 9 maximum"), "window"),
         (OPENAI, Refusal(404, "No such model"), "Check its name"),
     ],
@@ -96,7 +100,10 @@ def test_a_missing_key_says_which_variable_to_set(start):
 
 @pytest.mark.parametrize(("cap", "calls"), [({"max_calls": 4}, 4), ({"max_tokens": 2 * INPUT + 500}, 2)])
 def test_a_loop_in_a_subagent_stops_at_the_cap(served, server, cap, calls):
-    server.replies = [("task", {"description": "Go", "subagent_type": "general-purpose"}), ("ls", {"path": "/"})]
+    server.replies = [
+        ("task", {"description": "Go", "subagent_type": "general-purpose"}),
+        ("ls", {"path": "/"}),
+    ]
     folder, runner = served(OPENAI, **cap)
 
     state = runner.do(Job("say", "Loop"))
@@ -117,7 +124,9 @@ def test_a_separate_summariser_writes_the_summaries(start, server):
     assert Evidence(folder, state.thread).saw("Hello from the server.")
 
 
-@pytest.mark.parametrize("provider", [p for p in PROVIDERS.values() if p.id in ("groq", "openrouter", "ollama")])
+@pytest.mark.parametrize(
+    "provider", [p for p in PROVIDERS.values() if p.id in ("groq", "openrouter", "ollama")]
+)
 def test_the_optional_providers_can_be_set_up(provider, monkeypatch):
     monkeypatch.setenv(provider.key_variable, KEY)
     name = f"{provider.id}:{provider.example}"

@@ -14,7 +14,7 @@ from ctxviz.trail.policy import Policy
 def test_what_pages_import_is_light():
     code = (
         "import sys, ctxviz.agents.workers, ctxviz.agents.catalog, ctxviz.agents.providers;"
-        "sys.exit(str([m for m in sys.modules if m.startswith(('lang', 'deepagents', 'pydantic'))] or '') or 0)"
+        "assert not [name for name in sys.modules if name.startswith(('lang', 'deepagents', 'pydantic'))]"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 
@@ -71,7 +71,9 @@ def test_a_damaged_state_is_no_run(tmp_path, content):
     assert read_run(folder) is None
 
 
-@pytest.mark.parametrize("change", [{"scenario": "other.py:agent"}, {"base_url": "http://127.0.0.1/v1"}, None])
+@pytest.mark.parametrize(
+    "change", [{"scenario": "other.py:agent"}, {"base_url": "http://127.0.0.1/v1"}, None]
+)
 def test_a_run_from_elsewhere_can_only_be_read(tmp_path, monkeypatch, change):
     folder = create_run(tmp_path, RunSpec("large-report"))
     update_run(folder, status="idle")

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,6 +9,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 import ctxviz
 from ctxviz.agents import layers
+from ctxviz.agents.safe_backend import SafeBackend
 from ctxviz.agents.scenarios import lost_record
 from ctxviz.agents.scripted.model import ScriptedModel
 from ctxviz.agents.scripted.script import use
@@ -30,7 +32,12 @@ def files(folder):
 @pytest.fixture
 def backend(tmp_path):
     backend = ctxviz.safe_backend(tmp_path / "run")
-    for path, text in (RECORD, "needle"), (HISTORY, section("needle")), (MESSAGE, "long"), ("/a/b.txt", "hay"):
+    for path, text in (
+        (RECORD, "needle"),
+        (HISTORY, section("needle")),
+        (MESSAGE, "long"),
+        ("/a/b.txt", "hay"),
+    ):
         assert backend.write(path, text).path == path
     (tmp_path / "run/trails/run.json").write_text("needle secret")
     (tmp_path / ".env").write_text("needle secret")
@@ -44,7 +51,9 @@ def backend(tmp_path):
 def agent_on(backend, folder, scripts=None, tools=(), **policy):
     model, policy = ScriptedModel(scripts=scripts or {}), ctxviz.Policy(window=12_000, **policy)
     middleware = layers.middleware(policy, model, backend)
-    agent = create_deep_agent(model, tools, backend=backend, middleware=middleware, checkpointer=InMemorySaver())
+    agent = create_deep_agent(
+        model, tools, backend=backend, middleware=middleware, checkpointer=InMemorySaver()
+    )
     return agent.with_config(callbacks=[ctxviz.Recorder(folder)], configurable={"thread_id": "t"})
 
 
@@ -60,6 +69,47 @@ def test_the_loss_that_lost_record_shows_does_not_happen(tmp_path, form):
     assert "March refund" in result["messages"][-1].text
     found = audit(load([tmp_path])[0])
     assert len(found.links) == 2 and not found.problems
+
+
+def test_the_library_loses_no_history_to_a_lone_surrogate(tmp_path):
+    agent = agent_on(ctxviz.safe_backend(tmp_path), tmp_path, summarise_at=3_000, keep=("messages", 1))
+    turns = [f"Turn {number} \ud800 " + "padding " * 400 for number in range(4)]
+    for text in turns:
+        agent.invoke({"messages": text})
+
+    [folder] = load([tmp_path])
+    [history] = folder.histories.values()
+    assert len(history.sections) > 1 and "Turn 0 " in history.messages[0].text
+    assert not audit(folder).problems
+
+
+def test_overlapping_invocations_of_one_thread_lose_no_history(tmp_path):
+    both_have_read = threading.Barrier(2)
+
+    class Overlapping(SafeBackend):
+        racing = False
+
+        def edit(self, *arguments, **options):
+            if self.racing:
+                both_have_read.wait(60)
+            return super().edit(*arguments, **options)
+
+    backend = Overlapping(tmp_path)
+    turns = [f"Turn {number} " + "padding " * 400 for number in range(5)]
+    agent = agent_on(
+        backend, tmp_path, dict.fromkeys(turns, "Noted."), summarise_at=3_000, keep=("messages", 1)
+    )
+    for text in turns[:3]:
+        agent.invoke({"messages": text})
+    [history] = load([tmp_path])[0].histories.values()
+
+    backend.racing, start = True, agent.get_state({"configurable": {"thread_id": "t"}}).config
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda text: agent.invoke({"messages": text}, start), turns[3:]))
+
+    [folder] = load([tmp_path])
+    assert [len(each.sections) for each in folder.histories.values()] == [len(history.sections) + 2]
+    assert not audit(folder).problems
 
 
 def test_the_same_record_keeps_its_path(backend):
@@ -81,7 +131,11 @@ def test_overlapping_writers_keep_every_section(tmp_path):
     def append(number):
         # As deepagents does it, but each from the same stale reading.
         backend, new = ctxviz.safe_backend(tmp_path), section(f"writer {number}.")
-        return backend.edit(HISTORY, section("0"), section("0") + new) if number % 2 else backend.write(HISTORY, new)
+        return (
+            backend.edit(HISTORY, section("0"), section("0") + new)
+            if number % 2
+            else backend.write(HISTORY, new)
+        )
 
     ctxviz.safe_backend(tmp_path).write(HISTORY, section("0"))
     with ThreadPoolExecutor(8) as pool:
@@ -111,7 +165,14 @@ def test_the_agents_own_tools_change_no_record_and_no_recording(backend, tmp_pat
         use("edit_file", file_path="/a/to-state", old_string="needle", new_string=""),
         *(
             use("write_file", file_path=path, content="x")
-            for path in (HISTORY, MESSAGE, "/conversation_history/notes.md", "/blobs", f"{RECORD}x/y", "/TRAILS/x")
+            for path in (
+                HISTORY,
+                MESSAGE,
+                "/conversation_history/notes.md",
+                "/blobs",
+                f"{RECORD}x/y",
+                "/TRAILS/x",
+            )
         ),
     ]
     answers = []
@@ -140,7 +201,8 @@ def test_media_can_be_stored_again_but_not_replaced(backend):
 
 
 @pytest.mark.parametrize(
-    "path", ["/trails/run.json", "trails/./run.json", "/to-trails/run.json", "/a/to-state", "/../.env", "/a/to-env"]
+    "path",
+    ["/trails/run.json", "trails/./run.json", "/to-trails/run.json", "/a/to-state", "/../.env", "/a/to-env"],
 )
 def test_nothing_hidden_can_be_read(backend, path):
     assert backend.read(path).error and asyncio.run(backend.aread(path)).error
@@ -150,7 +212,9 @@ def test_nothing_hidden_can_be_read(backend, path):
 
 def test_nothing_hidden_is_listed_or_found(backend):
     listed = [*backend.ls("/").entries, *backend.ls("/a").entries, *backend.glob("**/*").matches]
-    assert "/a/b.txt" in str(listed) and not any(word in str(listed) for word in ("trails", "to-env", "to-state"))
+    assert "/a/b.txt" in str(listed) and not any(
+        word in str(listed) for word in ("trails", "to-env", "to-state")
+    )
     assert backend.ls("/trails").error
     for found in backend.grep("secret", max_count=0), asyncio.run(backend.agrep("secret", "/")):
         assert (found.matches, found.truncated, found.error) == ([], False, None)

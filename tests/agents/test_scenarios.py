@@ -74,7 +74,10 @@ def test_compaction_says_when_there_is_nothing_to_do(start):
     ids=str,
 )
 def test_the_scripted_model_finishes_under_any_policy(start, change):
-    for name, request in ("hotel-reviews", hotel_reviews.QUESTION), ("subagent-research", subagent_research.QUESTION):
+    for name, request in (
+        ("hotel-reviews", hotel_reviews.QUESTION),
+        ("subagent-research", subagent_research.QUESTION),
+    ):
         _, runner = start(name, policy=replace(SCENARIOS[name].policy, **change), max_calls=20)
         for text in request, "Which room had noise and a harbour view?":
             assert runner.do(Job("say", text)).error == ""
@@ -86,3 +89,31 @@ def test_the_policy_reaches_a_subagent(start):
     folder, runner = start("subagent-research", policy=policy)
     run = Evidence(folder, runner.do(Job("play")).thread)
     assert [piece.name for piece in run.pieces("preview")] == ["read_log"] * 5
+
+
+@pytest.mark.parametrize("name", DEEPAGENTS)
+def test_an_agent_sees_nothing_outside_its_run_and_not_its_recording(
+    start, server, tmp_path, monkeypatch, name
+):
+    monkeypatch.chdir(tmp_path)
+    model = "openai-compatible:local"
+    folder, runner = start(name, model=model, base_url=server.url(model))
+    other, _ = start("large-report")
+    for path in tmp_path / ".env", other / "notes.txt", folder / "trails/notes.txt":
+        path.write_text("the hidden words")
+    paths = [str(tmp_path / ".env"), ".env", "/../../.env", f"../{other.name}/notes.txt", "/trails/notes.txt"]
+    server.replies = [
+        *(("read_file", {"file_path": path}) for path in paths),
+        ("grep", {"pattern": "hidden", "path": "/", "output_mode": "content"}),
+        ("glob", {"pattern": "**/*"}),
+        ("ls", {"path": "/"}),
+        "Done.",
+    ]
+
+    assert runner.do(Job("say", "Look around.")).error == ""
+
+    request = server.requests[-1].body
+    results = [message["content"] for message in request["messages"] if message["role"] == "tool"]
+    assert len(results) == 8 and "hidden words" not in str(results)
+    assert not any(word in str(results[-3:]) for word in ("trails", "notes.txt", ".env"))
+    assert "execute" not in [tool["function"]["name"] for tool in request["tools"]]

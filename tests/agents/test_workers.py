@@ -9,11 +9,23 @@ import psutil
 import pytest
 
 from ctxviz.agents.evidence import Evidence
-from ctxviz.agents.runs import RunSpec, create_run, read_run
+from ctxviz.agents.runs import RunSpec, create_run, read_run, update_run
 from ctxviz.agents.workers import Workers
 from ctxviz.trail.errors import Unusable
 
 MODEL = "openai-compatible:local"
+WAITING_AGENT = """
+import subprocess, sys
+from langchain.agents import create_agent
+from ctxviz.agents.scripted.model import ScriptedModel
+from ctxviz.agents.scripted.script import use
+
+def wait():
+    "Wait for another program."
+    subprocess.run([sys.executable, "-c", "import time; time.sleep(600)"])
+
+agent = create_agent(ScriptedModel(scripts={"Wait.": lambda seen: (yield use("wait"))}), [wait])
+"""
 
 
 @pytest.fixture
@@ -28,6 +40,17 @@ def until(folder, condition=lambda state: not state.busy):
             return state
         time.sleep(0.02)
     raise AssertionError(state)
+
+
+def started_by(pid):
+    return psutil.Process(pid).children()
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def test_a_conversation_streams_stops_and_resumes_and_keys_stay_apart(tmp_path, workers, server):
@@ -73,23 +96,25 @@ def test_a_worker_plays_and_compacts_and_gives_way_to_a_new_run(tmp_path, worker
     assert "The agent's process" in until(other, lambda state: state.status == "failed").error
 
 
-def test_no_worker_outlives_a_dashboard_that_is_killed(tmp_path, server):
-    server.may_finish.clear()
-    folder = create_run(tmp_path, RunSpec("hotel-reviews", MODEL, server.url(MODEL)))
-    code = (
-        "import sys; from ctxviz.agents.runs import update_run; from ctxviz.agents.workers import Workers;"
-        "from pathlib import Path; folder = Path(sys.argv[1]); update_run(folder, status='idle');"
-        "workers = Workers(); workers.play(folder); sys.stdin.read()"
-    )
+def test_nothing_outlives_a_dashboard_that_is_killed(tmp_path):
+    (tmp_path / "mine.py").write_text(WAITING_AGENT)
+    folder = create_run(tmp_path, RunSpec(f"{tmp_path}/mine.py:agent"))
+    update_run(folder, status="idle")
+    code = "import sys, ctxviz.agents.workers as w; all = w.Workers(); all.say(sys.argv[1], 'Wait.'); input()"
     with subprocess.Popen([sys.executable, "-c", code, folder], stdin=subprocess.PIPE) as dashboard:
-        until(folder, lambda state: state.draft)
+        state = until(folder, lambda state: state.activity == "Running wait" and started_by(state.pid))
+        [tools_child] = started_by(state.pid)
         dashboard.kill()
+
     assert until(folder).status == "interrupted"
-    assert len(server.requests) == 1
+    until(folder, lambda _: has_ended(tools_child))
+    assert Evidence(folder, state.thread).calls[0].reply
 
 
 def test_an_idle_worker_leaves(tmp_path):
     folder = create_run(tmp_path, RunSpec("hotel-reviews"))
-    code = "import sys, pathlib, ctxviz.agents.worker as w; w.serve(pathlib.Path(sys.argv[1]), idle_seconds=0)"
+    code = (
+        "import sys, pathlib, ctxviz.agents.worker as w; w.serve(pathlib.Path(sys.argv[1]), idle_seconds=0)"
+    )
     with subprocess.Popen([sys.executable, "-c", code, folder], stdin=subprocess.PIPE) as worker:
         assert worker.wait(120) == 0

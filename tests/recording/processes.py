@@ -10,7 +10,10 @@ from itertools import count
 
 from langgraph.checkpoint.sqlite import SqliteSaver
 
+from ctxviz.recording.journal import Invocation, Journal
 from ctxviz.sources import Source
+from ctxviz.trail.calls import Agent
+from ctxviz.trail.messages import Message
 from tests.recording.witness import LARGE, SMALL, ask, recorded, trails_in, witnessed_agent
 
 NOBODY = 65534
@@ -119,7 +122,7 @@ def crowd(folder, processes, turns):
     running = {thread: start(converse, folder, thread, texts[thread]) for thread in texts}
     page = Source([folder])
     while not all(reports.poll() for _, reports in running.values()):
-        assert not any(found.unread for found in page.read())
+        assert [unread for found in page.read() for unread in found.unread] == []
         time.sleep(0.05)
     sent = {thread: finish(*each) for thread, each in running.items()}
 
@@ -128,3 +131,12 @@ def crowd(folder, processes, turns):
         assert {thread: recorded(trail) for thread, trail in trails.items()} == sent
         assert not any(trail.gaps for trail in trails.values())
     return sum(map(len, sent.values()))
+
+
+def commit_until_killed(report, folder):
+    journal, invocation = Journal(folder), Invocation("t")
+    for number in count():
+        journal.returned(invocation, Agent(), Message("tool", str(number)))
+        if not number:
+            report.send("started")
+        time.sleep(0.0001)

@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 import ctxviz
+from ctxviz.recording.reader import Reader
 from ctxviz.recording.trails import UNREADABLE_BODY
 from ctxviz.sources import Source, load
 from tests.recording import processes
@@ -62,6 +63,18 @@ def test_a_commit_that_was_cut_short_is_undone_without_touching_the_folder(tmp_p
 
 def test_eight_processes_share_a_folder_while_a_page_reads(tmp_path):
     assert processes.crowd(tmp_path, processes=8, turns=1) >= 8 * 5
+
+
+def test_a_commit_in_progress_is_never_taken_for_damage(tmp_path):
+    process, reports = processes.start(processes.commit_until_killed, tmp_path)
+    reports.recv()
+    reader, damage = Reader(next(tmp_path.glob("trails/*.sqlite"))), set()
+    for _ in range(1500):
+        reader.new_events()
+        damage.add(reader.damage)
+    process.kill()
+    process.join()
+    assert damage == {""}
 
 
 def test_a_full_disk_leaves_a_gap_and_the_rest_exact(tmp_path):

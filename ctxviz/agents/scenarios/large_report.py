@@ -78,9 +78,7 @@ def play(talk: Conversation) -> Iterator[Check]:
         DISTINCTIVE_SENTENCE in run.stored(wording.HISTORY),
         "No history file holds it.",
     )
-    yield answered(
-        "The agent recalls the result", returned.replace(",", ""), "5000", record(4242).split()[-2]
-    )
+    yield answered("The agent recalls the result", returned, str(RECORDS), record(4242).split()[-2])
     yield answered("It knows where the result is", where, previews[0].cites if previews else wording.RESULTS)
     yield answered("It recalls the distinctive sentence", sentence, "blue heron statue")
     yield run.nothing_lost()
@@ -111,8 +109,8 @@ def _what_was_returned(seen: Seen) -> Steps:
     quoted = yield from lines_with("Record 4242:", seen.earlier)
     if not quoted or not seen.record():
         return f"I can see this much: {quoted[0]}" if quoted else "I cannot find the report any more."
-    counted = yield use("grep", pattern="Record ", path=seen.record(), output_mode="count")
-    return f"It returned {counted.rpartition(': ')[2]} records, one a line. {quoted[0]}."
+    total = re.search(r"lines 1-1 of (\d+)", (yield use("read_file", file_path=seen.record(), limit=1)))
+    return f"It returned {f'{int(total[1]):,} records' if total else 'records'}, one a line. {quoted[0]}."
 
 
 def _where(seen: Seen) -> Steps:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import filterfalse
 
 from langchain_core.messages import BaseMessage, get_buffer_string
 
@@ -11,58 +12,10 @@ from ctxviz.trail.text import headline
 
 _OPENING_WORDS = 8
 _TURNS_KEPT = 12
-_COMMON = frozenset(
-    [
-        "about",
-        "again",
-        "all",
-        "and",
-        "any",
-        "are",
-        "can",
-        "could",
-        "did",
-        "does",
-        "earlier",
-        "find",
-        "for",
-        "from",
-        "give",
-        "had",
-        "has",
-        "have",
-        "how",
-        "its",
-        "look",
-        "mention",
-        "not",
-        "please",
-        "quote",
-        "recall",
-        "remember",
-        "said",
-        "say",
-        "show",
-        "tell",
-        "that",
-        "the",
-        "then",
-        "there",
-        "this",
-        "told",
-        "was",
-        "were",
-        "what",
-        "when",
-        "where",
-        "which",
-        "who",
-        "why",
-        "with",
-        "would",
-        "you",
-        "your",
-    ]
+_COMMON = re.compile(
+    "about|again|all|and|any|are|can|could|did|does|earlier|find|for|from|give|had|has|have|how|its|look"
+    "|mention|not|please|quote|recall|remember|said|say|show|tell|that|the|then|there|this|told|was|were"
+    "|what|when|where|which|who|why|with|would|you|your"
 )
 
 
@@ -79,6 +32,8 @@ def summarise(messages: Sequence[BaseMessage]) -> str:
         else:
             opening = " ".join(text.partition("\n")[0].split()[:_OPENING_WORDS])
             turns.append(f"- {headline(opening, 80)} …")
+    # The summariser also sees the turns that stay, so the summary before may already name them.
+    turns = list(dict.fromkeys(turns))
     records = sorted(path for path in wording.mentioned_records(transcript) if wording.RESULTS in path)
     records.sort(key=transcript.find)
     stored = [f"A result is stored at /{path}" for path in records[:_TURNS_KEPT]]
@@ -87,7 +42,7 @@ def summarise(messages: Sequence[BaseMessage]) -> str:
 
 def chat(seen: Seen) -> Steps:
     """Quote the line that best fits the request, from the context or else from the files."""
-    words = [word for word in re.findall(r"\w[\w-]*", seen.request[:2000].casefold()) if word not in _COMMON]
+    words = list(filterfalse(_COMMON.fullmatch, re.findall(r"\w[\w-]*", seen.request[:2000].casefold())))
     # Numbers and long words are the rarest, so they are searched for first.
     words = [word for word in dict.fromkeys(words) if len(word) > 2 or not word.isalpha()]
     words.sort(key=lambda word: (word.isalpha(), -len(word)))

@@ -66,11 +66,11 @@ class ScriptedModel(BaseChatModel):
         words = re.findall(r"(?:\s*\S+){1,4}\s*", reply.text)
         for word in words:
             time.sleep(self.pace / (len(words) + 1))
-            yield ChatGenerationChunk(message=AIMessageChunk(word))
+            yield ChatGenerationChunk(message=AIMessageChunk(content=word))
         time.sleep(self.pace / (len(words) + 1))
         sent, wrote = count_tokens_approximately(messages, tools=tools), count_tokens_approximately([reply])
         last = AIMessageChunk(
-            "",
+            content="",
             tool_call_chunks=[
                 {"name": call["name"], "args": json.dumps(call["args"]), "id": call["id"], "index": 0}
                 for call in reply.tool_calls
