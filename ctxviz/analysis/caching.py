@@ -1,16 +1,14 @@
 """How much of each call a provider's prompt cache could serve, and where that prefix broke."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, takewhile
 
-from ctxviz.trail import wording
+from ctxviz.analysis.changes import CLEARED_KEY
 from ctxviz.trail.calls import Agent, Call, Input
 from ctxviz.trail.messages import FIXED_KINDS, Kind, Piece
 from ctxviz.trail.trail import Trail
 
-_CLEARED = hashlib.sha256(wording.CLEARED.encode()).digest()
 _FIXED_NAMES: dict[Kind, str] = {
     "schema": "the tool schemas",
     "system": "the system prompt",
@@ -81,7 +79,7 @@ def _cause(before: Call, call: Call, was: Piece, piece: Piece) -> str:
     if was.slot and was.slot == piece.slot:
         if piece.kind == "preview":
             return "an old message was offloaded"
-        if piece.key == _CLEARED:
+        if piece.key == CLEARED_KEY:
             return "an old tool result was cleared"
         shortened = piece.role == "assistant" and piece.tokens < was.tokens
         return "an old reply or its arguments were cut" if shortened else "an old message was edited"

@@ -21,9 +21,9 @@ from ctxviz.agents.snippet import snippet
 from ctxviz.analysis.cost import Price, Pricing
 from ctxviz.cli.output import note, say, say_json, table
 from ctxviz.cli.policy_options import apply, policy_options
-from ctxviz.sources import load
+from ctxviz.cli.shared import json_option, open_trail, thread_option, title
 from ctxviz.trail.errors import Unusable
-from ctxviz.trail.folder import Folder, pick_trail
+from ctxviz.trail.folder import Folder
 from ctxviz.trail.policy import Policy
 from ctxviz.trail.trail import Trail
 
@@ -37,14 +37,14 @@ def _price(text: str) -> Price:
 
 @click.command()
 @click.argument("path")
-@click.option("--thread", help="The trail to replay. The default is the newest.")
+@thread_option
 @policy_options
 @click.option("--sweep", is_flag=True, help="Try twelve policies around this one, and recommend one.")
 @click.option("--prices-of", metavar="PROVIDER:NAME", help="Price an unlisted or scripted model as this one.")
 @click.option("--price", type=_price, metavar="IN,OUT[,READ,WRITE]", help="Or in dollars per million tokens.")
 @click.option("--to", type=click.Path(path_type=Path), help="Keep the replay's trail in this new folder.")
 @click.option("--code", is_flag=True, help="Also print the code for the policy.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 def command(
     path: str,
     thread: str | None,
@@ -65,7 +65,7 @@ def command(
         pricing.check()
     if to and sweep:
         raise Unusable("--to keeps one replay. Run the policy that the sweep recommends on its own.")
-    folder, trail = pick_trail(load([path], thread=thread), thread)
+    folder, trail = open_trail(path, thread)
     recorded_policy = baseline(trail, folder)
     policy = apply(recorded_policy, options)
     if to:
@@ -84,7 +84,7 @@ def command(
     if as_json:
         say_json({"recorded": _as_json(recorded), **_outcome_json(outcome, replayed), "code": source})
         return
-    say(f"{trail.name}{' (scripted model)' if trail.scripted else ''}, under: {policy_text(policy)}\n")
+    say(f"{title(trail)}, under: {policy_text(policy)}\n")
     pairs = zip(rows(recorded), rows(replayed), strict=True)
     _table(["", "Recorded", "Replayed", "Change"], [[a.name, a.text, b.text, change(a, b)] for a, b in pairs])
     if recorded.cost.unpriced:

@@ -160,6 +160,12 @@ def test_a_users_agent_whose_policy_is_not_stored(tmp_path, saver):
     assert_agree(run("real", 11_000, 1_000)[1], outcome.trail)
 
 
+def test_results_stored_for_want_of_room_are_not_taken_for_a_threshold(tmp_path):
+    _, trail = steady.converse(users_agent(tmp_path, 10_000, checkpointer=InMemorySaver()), tmp_path)
+    assert totals(trail).offloads > 0
+    assert (baseline(trail).window, baseline(trail).offload_at) == (10_000, 20_000)
+
+
 def test_a_transcript_gets_its_originals_from_the_folder(tmp_path):
     agent = users_agent(tmp_path / "run", 200_000, 3_000).with_config(callbacks=[])
     messages = steady.say(agent, "Review the first reports.")["messages"]

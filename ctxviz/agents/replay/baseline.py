@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from ctxviz.agents.replay.figures import policy_text
 from ctxviz.agents.replay.script import stored_text
+from ctxviz.analysis.changes import on_demand
 from ctxviz.trail import wording
 from ctxviz.trail.calls import Call
 from ctxviz.trail.folder import Folder
@@ -30,8 +31,8 @@ def baseline(trail: Trail, folder: Folder | None = None) -> Policy:
         return policy
     pieces = trail.pieces()
     compacts = any(piece.kind == "schema" and piece.name == wording.COMPACT_TOOL for piece in pieces)
-    offload_at = _offload_at(trail, folder, policy)
-    return replace(policy, window=_window(trail, policy), offload_at=offload_at, compact_tool=compacts)
+    policy = replace(policy, offload_at=_offload_at(trail, folder, policy), compact_tool=compacts)
+    return replace(policy, window=_window(trail, folder, policy))
 
 
 def caveats(trail: Trail, folder: Folder) -> list[str]:
@@ -55,10 +56,14 @@ def caveats(trail: Trail, folder: Folder) -> list[str]:
     return found
 
 
-def _window(trail: Trail, policy: Policy) -> int | None:
+def _window(trail: Trail, folder: Folder | None, policy: Policy) -> int | None:
+    def on_arrival(piece: Piece) -> int:
+        whole = _whole(trail, folder, piece) if piece.kind == "preview" else 0
+        return whole if 0 < whole <= (policy.offload_at or whole) else piece.tokens
+
     calls = [call for call in trail.calls if call.kind == "agent"]
     triggered = [
-        _counted(before) + sum(piece.tokens for piece in call.added if piece.kind != "summary")
+        _counted(before) + sum(on_arrival(piece) for piece in call.added if piece.kind != "summary")
         for call in calls
         if (before := trail.before(call)) and _outgrew_trigger(call)
     ]
@@ -74,7 +79,7 @@ def _outgrew_trigger(call: Call) -> bool:
 
     Without a checkpointer a turn brings the whole history back, and its summary starts a new file.
     """
-    if not (summary := call.summary) or any(piece.name == wording.COMPACT_TOOL for piece in call.added):
+    if not (summary := call.summary) or on_demand(call):
         return False
     return all(piece.cites == summary.cites for piece in call.removed if piece.kind == "summary")
 
@@ -86,19 +91,22 @@ def _counted(call: Call) -> int:
 
 
 def _offload_at(trail: Trail, folder: Folder | None, policy: Policy) -> int | None:
-    def whole(preview: Piece) -> int:
-        if original := trail.originals.get(preview):
-            return original.piece.tokens
-        return estimate_tokens(len(stored_text(folder, preview) or "")) if folder else 0
-
     results = [p for p in trail.pieces() if p.role == "tool" and p.name not in wording.FILE_TOOLS]
     inline = max((piece.tokens for piece in results if piece.kind == "result"), default=0)
-    stored = min(filter(None, (whole(piece) for piece in results if piece.kind == "preview")), default=0)
+    # If a summary leaves too little room, the newest results are stored whatever their size.
+    previews = [piece for piece in results if piece.kind == "preview" and not trail.first_seen[piece].summary]
+    stored = min(filter(None, (_whole(trail, folder, piece) for piece in previews)), default=0)
     usual = policy.offload_at or 0
     if inline <= usual * 1.01 and (not stored or stored > usual):
         return policy.offload_at
     # A message's estimate includes a few tokens that the threshold does not count.
     return _roundest(min(inline, stored * 0.9), stored * 0.98) if stored else None
+
+
+def _whole(trail: Trail, folder: Folder | None, preview: Piece) -> int:
+    if original := trail.originals.get(preview):
+        return original.piece.tokens
+    return estimate_tokens(len(stored_text(folder, preview) or "")) if folder else 0
 
 
 def _roundest(least: float, most: float) -> int:

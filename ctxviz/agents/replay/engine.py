@@ -29,7 +29,7 @@ from langgraph.types import Command
 from ctxviz.agents import layers
 from ctxviz.agents.replay.prompt import Prompt, prompt_under
 from ctxviz.agents.replay.script import Script, Step
-from ctxviz.agents.replay.stand_in import Scribe, StandIn
+from ctxviz.agents.replay.stand_in import Scribe, StandIn, settled
 from ctxviz.agents.safe_backend import safe_backend
 from ctxviz.analysis.prices import split_model
 from ctxviz.recording.journal import Invocation, Journal
@@ -145,7 +145,7 @@ class _Replay:
                 if message.name == wording.COMPACT_TOOL:
                     message.content = self._compact(conversation, message, asked_by_model)
                 message = self._tool_result(conversation, message)
-            conversation.messages.append(message)
+            conversation.messages.append(settled(message))
 
     def _tool_result(self, conversation: _Conversation, raw: ToolMessage) -> ToolMessage:
         if raw.name == "read_file" and self.policy.offload_at and isinstance(raw.content, str):

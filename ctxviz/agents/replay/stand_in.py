@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from langchain_core.language_models import BaseChatModel, LangSmithParams
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
 from ctxviz.agents.replay.calibration import Size
@@ -42,6 +42,28 @@ class StandIn(BaseChatModel):
 
     def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
         return ChatResult(generations=[ChatGeneration(message=self.summarise(messages))])
+
+
+class _Settled:
+    """Clearing copies the whole history on every call, though it only ever replaces messages."""
+
+    def __deepcopy__(self, memo: object = None) -> Self:
+        return self
+
+
+class _SettledReply(_Settled, AIMessage):
+    pass
+
+
+class _SettledResult(_Settled, ToolMessage):
+    pass
+
+
+def settled(message: AnyMessage) -> AnyMessage:
+    """The same message, which costs nothing to copy."""
+    if isinstance(message, AIMessage):
+        return _SettledReply.model_construct(**dict(message))
+    return _SettledResult.model_construct(**dict(message)) if isinstance(message, ToolMessage) else message
 
 
 class _Sent(NamedTuple):
