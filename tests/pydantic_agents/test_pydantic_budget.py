@@ -5,9 +5,11 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from click.testing import CliRunner
 
 from ctxviz.agents.runs import RunSpec, create_run, read_run
 from ctxviz.agents.scenarios.pydantic_budget import TURNS, play_alone
+from ctxviz.cli import main
 from ctxviz.sources import load
 from ctxviz.trail.errors import Unusable
 
@@ -22,6 +24,23 @@ def test_all_three_layers_act(tmp_path):
     assert trail.scripted and trail.id == read_run(run).thread
     assert (trail.policy.window, trail.policy.sliding_window, trail.policy.truncate_lines) == (12_000, 24, 10)
     assert not folder.records
+
+
+def test_what_the_library_drops_is_gone(tmp_path):
+    play_alone(tmp_path, RunSpec("pydantic-budget"))
+
+    def ask(command, *more):
+        return CliRunner().invoke(main, [command, str(tmp_path), *more])
+
+    def states(text):
+        return [call["state"] for call in json.loads(ask("find", text, "--json").stdout)["calls"]]
+
+    assert states("billing is healthy")[-1] == "gone"
+    cut = states("gateway request 1500 took")
+    assert cut[-1] == "gone" and len(set(cut)) == 2
+    [audited] = json.loads(ask("audit", "--json").stdout)["folders"]
+    assert not audited["problems"] and {each["code"] for each in audited["warnings"]} == {"dropped-by-design"}
+    assert "pydantic-ai run" in ask("replay").stderr
 
 
 def test_stops_at_the_cap(tmp_path):

@@ -14,7 +14,9 @@ from pydantic_ai_summarization import ContextManagerCapability, create_sliding_w
 from pydantic_deep import DeepAgentDeps, create_deep_agent
 
 import ctxviz
+from ctxviz.analysis.audit import audit
 from ctxviz.recording.trails import Recordings
+from ctxviz.sources import load
 
 pytestmark = pytest.mark.filterwarnings("ignore:There is no current event loop")
 
@@ -165,7 +167,7 @@ def test_the_agent_carries_on_when_nothing_can_be_written(tmp_path, caplog):
     (tmp_path / "trails").write_text("in the way")
     agent = Agent(fetching(2), tools=[fetch], capabilities=[ctxviz.PydanticRecorder(tmp_path)])
     assert agent.run_sync("Go.").output == "Done."
-    assert caplog.text.count("cannot record") == 1
+    assert len(caplog.records) == 1 and "gap" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -193,6 +195,7 @@ def test_pydantic_deep_previews_cite_its_files(tmp_path, result):
     agent.run_sync("Go.", deps=DeepAgentDeps())
     [trail] = trails(folder)
     assert (trail.policy.window, trail.policy.offload_at) == (50_000, 1000)
+    assert [link.status for link in audit(*load([folder])).links] == ["verified"]
     [preview] = [piece for piece in trail.pieces() if piece.kind == "preview"]
     stored = (tmp_path / preview.cites).read_bytes()
     assert stored.decode() == (result if isinstance(result, str) else json.dumps(result))

@@ -42,6 +42,8 @@ TURNS: dict[str, list[tuple[str, str]]] = {
     "Is gateway healthy now?": [("status", "gateway")],
 }
 _WINDOW_MESSAGES, _WINDOW_SLACK = 24, 8
+_FRAMING_TOKENS = 10
+"""What a provider adds around each part, and the library's count leaves out."""
 _PYDANTIC_PROVIDERS = {"google_genai": "google", "openai": "openai-chat", COMPATIBLE: "openai-chat"}
 
 
@@ -170,6 +172,7 @@ class _Scripted(FunctionModel):
         response = ModelResponse(parts)
         response.usage = RequestUsage(
             input_tokens=count_tokens_approximately(messages)
+            + _FRAMING_TOKENS * sum(len(message.parts) for message in messages)
             + estimate_tokens(len(json.dumps([info.instructions, schemas]))),
             output_tokens=count_tokens_approximately([response]),
         )
