@@ -131,7 +131,7 @@ class Relay:
     """Passes connections on to a port, and drops them all once the server has sent `allowance` bytes."""
 
     def __init__(self, target, allowance=float("inf")):
-        self.allowance, self._target = allowance, target
+        self.allowance, self._target, self.connections = allowance, target, 0
         self._listener = socket.create_server((HOST, 0))
         self.port = self._listener.getsockname()[1]
         threading.Thread(target=self._accept, daemon=True).start()
@@ -147,6 +147,7 @@ class Relay:
         with suppress(OSError):
             while True:
                 client = self._listener.accept()[0]
+                self.connections += 1
                 server = socket.create_connection((HOST, self._target))
                 for ends in (client, server, False), (server, client, True):
                     threading.Thread(target=self._pump, args=ends, daemon=True).start()

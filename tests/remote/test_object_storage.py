@@ -92,6 +92,13 @@ def test_a_dropped_connection_is_no_verdict_and_is_not_remembered(local, url, s3
         assert answers(folder) == answers(*load([local]))
 
 
+def test_files_are_fetched_side_by_side(url, s3_port, monkeypatch):
+    with Relay(s3_port) as relay:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{HOST}:{relay.port}")
+        audit(*load([url]))
+    assert relay.connections > 1  # One after another, they would all reuse the first.
+
+
 def test_workers_recordings_copied_into_one_place(tmp_path):
     """Workers a and b took turns on one thread."""
     for worker, thread in {"a": "shared", "b": "shared", "c": "alone"}.items():
