@@ -9,7 +9,7 @@ from functools import cache
 from weakref import WeakValueDictionary
 
 from ctxviz.sources.assembly import add_state, new_folder
-from ctxviz.sources.source import shown
+from ctxviz.sources.source import POSTGRES_SCHEME, shown
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.folder import Folder, Unread
 from ctxviz.trail.keys import describe_error
@@ -145,6 +145,7 @@ def _connected(url: str) -> Iterator[psycopg.Connection[DictRow]]:
 
 
 def _settings(url: str) -> str:
+    url = POSTGRES_SCHEME.sub("postgresql://", url)
     # libpq quotes what it cannot parse, and would take the end of such a password for the host.
     try:
         if re.fullmatch(r"\w+://([^@/]*@)?[^@]*", url):

@@ -16,7 +16,8 @@ from ctxviz.trail.progress import Progress, silently
 
 UPLOAD = "upload"
 _URL = re.compile(r"[a-z][a-z0-9+]+(://|::)")
-_POSTGRES = ("postgresql://", "postgres://")
+POSTGRES_SCHEME = re.compile(r"^postgres(ql)?(\+\w+)?://")
+"""SQLAlchemy's form also names a driver."""
 
 
 def is_url(path: str) -> bool:
@@ -24,7 +25,7 @@ def is_url(path: str) -> bool:
 
 
 def is_postgres(path: str) -> bool:
-    return path.startswith(_POSTGRES)
+    return bool(POSTGRES_SCHEME.match(path))
 
 
 def shown(path: str) -> str:

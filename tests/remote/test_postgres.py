@@ -116,7 +116,7 @@ def test_the_command_lists_threads_a_page_at_a_time(database):
 
 def test_a_thread_that_moves_on_is_read_again(database):
     run(database, "t1", backend=StateBackend())
-    source = Source([database], thread="t1")
+    source = Source([database.replace("postgresql:", "postgresql+psycopg:")], thread="t1")
     [before] = source.read()
     assert source.read() == [before]
     run(database, "t1", seed=8, backend=StateBackend())
