@@ -50,7 +50,12 @@ def feed(
     folder: Path, calls: int, thread: str = "t", large: int = LARGE, every: int = LARGE_EVERY, window=WINDOW
 ) -> Fed:
     """One thread like the `reports` workload, in which each `every`th result has `large` bytes."""
-    rng, recorder, cpu, content = random.Random(thread), Recorder(folder, policy=Policy(window=window)), 0.0, 0
+    rng, recorder, cpu, content = (
+        random.Random(thread),
+        Recorder(folder, policy=Policy(window=window)),
+        0.0,
+        0,
+    )
     for directory in wording.RESULTS, wording.HISTORY:
         (folder / directory).mkdir(parents=True, exist_ok=True)
     metadata = {"thread_id": thread, "ls_provider": "scripted", "ls_model_name": "scripted"}
@@ -86,7 +91,9 @@ def _offload(folder: Path, result: ToolMessage, lines: list[str]) -> ToolMessage
     (folder / wording.RESULTS / result.tool_call_id).write_bytes(result.content.encode())
     rows = [f"{number}  {lines[number - 1]}" for number in (*range(1, 6), *range(1, len(lines) + 1)[-5:])]
     rows.insert(5, f"... [{len(lines) - 10} lines truncated] ...")
-    return result.model_copy(update={"content": _PREVIEW.format(id=result.tool_call_id, rows="\n".join(rows))})
+    return result.model_copy(
+        update={"content": _PREVIEW.format(id=result.tool_call_id, rows="\n".join(rows))}
+    )
 
 
 def _summarise(folder: Path, thread: str, replaced: list, rng: random.Random) -> HumanMessage:

@@ -1,6 +1,7 @@
 """Load the user's own agent."""
 
 import asyncio
+import gc
 import inspect
 import re
 import sys
@@ -11,6 +12,7 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakSet
 
+from langchain_core.language_models import BaseChatModel
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
 
@@ -47,8 +49,19 @@ def load_agent(
             f"{target} is a {type(found).__name__}. It must be a compiled agent, such as create_deep_agent"
             " returns, or a function that returns one."
         )
+    _keep_usage()
     # The run's own checkpoints let it resume, and keep trial chats out of the agent's real database.
     return found.copy({"checkpointer": checkpointer})
+
+
+def _keep_usage() -> None:
+    """Stream no model that would then report no usage, as OpenAI's client does at a custom URL.
+
+    A compiled agent hides its models, so they are looked for among the process's objects.
+    """
+    for model in (each for each in gc.get_objects() if BaseChatModel in type(each).__mro__):
+        if not getattr(model, "stream_usage", True) and not getattr(model, "streaming", False):
+            model.disable_streaming = True
 
 
 def _tools_of(agent: Agent) -> dict[str, Any]:
