@@ -8,7 +8,7 @@ import click
 from ctxviz.cli.output import note
 from ctxviz.trail.errors import Unusable
 
-COMMANDS = ["ui", "run", "record", "calls", "audit", "find", "restore", "replay"]
+COMMANDS = ["ui", "run", "record", "calls", "audit", "find", "restore", "replay", "threads"]
 UNUSABLE = 2
 
 
