@@ -1,5 +1,6 @@
 """Questions that scenarios ask of their own recorded trail."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -61,6 +62,9 @@ def check(claim: str, held: object, otherwise: str, detail: str = "") -> Check:
 
 def answered(claim: str, answer: str, *expected: str) -> Check:
     plain = answer.casefold().replace(",", "")  # 5,000 is 5000.
-    missing = [text for text in expected if text.casefold() not in plain]
+    # And 200 is not 20.
+    missing = [
+        text for text in expected if not re.search(rf"(?<!\d){re.escape(text.casefold())}(?!\d)", plain)
+    ]
     said = headline(answer) or "(no text)"
     return check(claim, not missing, f"The answer lacks {', '.join(map(repr, missing))}: {said}", said)

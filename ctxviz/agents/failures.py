@@ -22,7 +22,12 @@ def _advice(error: BaseException, spec: RunSpec) -> str:
             "The input overflowed the window. Set the window to no more than the model accepts, and"
             " offload or summarise sooner."
         )
-    if isinstance(error, exceptions.ModelAuthenticationError) or status == 401:
+    # Google answers a wrong key as it would any bad request.
+    if (
+        isinstance(error, exceptions.ModelAuthenticationError)
+        or status == 401
+        or "key not valid" in str(error)
+    ):
         variables = [provider.key_variable for name in spec.models if (provider := provider_of(name))]
         where = " and ".join(dict.fromkeys(variables)) or "the key in the environment"
         return f"The provider refused the API key. Check {where}, or the key typed on the Run page."

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from deepagents import SubAgent
 from deepagents.backends.protocol import BackendProtocol
 from deepagents.middleware.subagents import GENERAL_PURPOSE_SUBAGENT
+from deepagents.middleware.summarization import SummarizationMiddleware, SummarizationToolMiddleware
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.language_models import BaseChatModel
 from msgspec.structs import replace
@@ -86,6 +87,19 @@ def subagents(
         if own:
             layered[-1]["model"] = own
     return layered
+
+
+def forced_compaction(summariser: BaseChatModel, backend: BackendProtocol) -> SummarizationToolMiddleware:
+    """For "Compact now". An agent's own tool refuses until the window is half full, and this never does."""
+    return SummarizationToolMiddleware(
+        SummarizationMiddleware(
+            summariser,
+            backend=backend,
+            trigger=("messages", 1),
+            keep=("messages", 1),
+            trim_tokens_to_summarize=None,
+        )
+    )
 
 
 def _window(model: BaseChatModel) -> int | None:

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from importlib.util import find_spec
+from typing import Any
 from urllib.parse import urlsplit
 
 from ctxviz.trail.errors import Unusable
@@ -10,6 +11,9 @@ from ctxviz.trail.trail import SCRIPTED_PROVIDER
 
 SCRIPTED = SCRIPTED_PROVIDER
 COMPATIBLE = "openai-compatible"
+ANY_MODEL = "provider:name"
+"""Stands in printed code where no real model is known."""
+_NO_KEY = "none"
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,11 @@ class Provider:
     @property
     def has_key(self) -> bool:
         return bool(os.environ.get(self.key_variable))
+
+    @property
+    def key(self) -> str:
+        """A local server wants no key, but its client will not start without one."""
+        return os.environ.get(self.key_variable) or _NO_KEY
 
     @property
     def installed(self) -> bool:
@@ -66,6 +75,25 @@ PROVIDERS = {
 def provider_of(model: str | None) -> Provider | None:
     """None for the scripted model, and for providers that only LangChain knows."""
     return PROVIDERS.get((model or "").partition(":")[0])
+
+
+def base_urls(model: str, summariser: str | None, base_url: str) -> dict[str, str]:
+    """A run has one base URL. It is that of the first real model, and of another from the same provider."""
+    first = provider_of(summariser if model == SCRIPTED else model)
+    return {name: base_url if provider_of(name) == first else "" for name in (model, summariser) if name}
+
+
+def init_arguments(model: str, base_url: str = "", window: int | None = None) -> tuple[str, dict[str, Any]]:
+    """The name and the options for LangChain's `init_chat_model`."""
+    provider_id, _, name = model.partition(":")
+    options: dict[str, Any] = {"base_url": base_url} if base_url else {}
+    if provider_id == "ollama" and window:
+        options["num_ctx"] = window  # Ollama's own default is small, and it drops what does not fit.
+    if provider_id in ("openai", COMPATIBLE):
+        options["stream_usage"] = True  # Otherwise a custom URL streams no usage.
+    if provider_id == COMPATIBLE:
+        return f"openai:{name}", options | {"use_responses_api": False, "api_key": _NO_KEY}
+    return model, options
 
 
 def check_model(model: str, base_url: str = "") -> None:

@@ -115,4 +115,4 @@ class Runner:
     def _model(self, name: str) -> BaseChatModel:
         if name == SCRIPTED:
             return ScriptedModel(scripts=getattr(self._scenario, "SCRIPTS", {}), pace=self._spec.pace)
-        return make_model(name, self._spec.models[name])
+        return make_model(name, self._spec.models[name], self._spec.policy.window)

@@ -17,7 +17,7 @@ from msgspec.structs import force_setattr, replace
 
 from ctxviz.agents.catalog import SCENARIOS
 from ctxviz.agents.files import write_atomically
-from ctxviz.agents.providers import SCRIPTED, check_model, provider_of
+from ctxviz.agents.providers import SCRIPTED, base_urls, check_model
 from ctxviz.agents.seal import seal
 from ctxviz.trail import wording
 from ctxviz.trail.errors import Unusable
@@ -58,9 +58,7 @@ class RunSpec(Struct, frozen=True):
     @property
     def models(self) -> dict[str, str]:
         """The agent's model and the summariser, each with the base URL that applies to it."""
-        names = filter(None, (self.model, self.policy.summariser))
-        first = self.policy.summariser if self.model == SCRIPTED else self.model
-        return {name: self.base_url if provider_of(name) == provider_of(first) else "" for name in names}
+        return base_urls(self.model, self.policy.summariser, self.base_url)
 
 
 class Check(Struct, frozen=True):

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 
 from ctxviz.agents.layers_recipe import Make, Name, is_inherited, recipe, reply_limit
+from ctxviz.agents.providers import ANY_MODEL, SCRIPTED, base_urls, init_arguments
 from ctxviz.trail.policy import Policy
 
 _WIDTH = 80
@@ -12,14 +13,13 @@ _REPLY_THAT_ANY_MODEL_ALLOWS = 8_192
 Imports = defaultdict[str, set[str]]
 
 
-def snippet(policy: Policy, model: str = "provider:name") -> str:
-    """A script that leaves the agent in `agent`."""
+def snippet(policy: Policy, model: str = ANY_MODEL, base_url: str = "") -> str:
+    """A script that leaves the agent in `agent`. The scripted model becomes a name to fill in."""
     imports: Imports = defaultdict(set)
     imports["ctxviz"].add("safe_backend")
-    imports["langchain.chat_models"].add("init_chat_model")
     imports["deepagents"].add("create_deep_agent")
 
-    body = _models(policy, model, imports)
+    body = _models(policy, model, base_url, imports)
     body += ['backend = safe_backend("offload")', ""]
     layers = recipe(policy)
     body += [_statement(f"{name} = ", layer, imports) for name, layer in layers.items()]
@@ -35,17 +35,21 @@ def snippet(policy: Policy, model: str = "provider:name") -> str:
     return "\n".join([*head, "", *body, ")", ""])
 
 
-def _models(policy: Policy, model: str, imports: Imports) -> list[str]:
-    name, lines = _code(model, imports), []
+def _models(policy: Policy, model: str, base_url: str, imports: Imports) -> list[str]:
+    urls = base_urls(model, policy.summariser, base_url)
+
+    def made(variable: str, name: str, **more: object) -> str:
+        known_as, options = init_arguments(ANY_MODEL if name == SCRIPTED else name, urls[name], policy.window)
+        call = Make("langchain.chat_models", "init_chat_model", {"model": known_as, **options, **more})
+        return _statement(f"{variable} = ", call, imports)
+
     if policy.window:
         limit = min(reply_limit(policy.window), _REPLY_THAT_ANY_MODEL_ALLOWS)
-        lines.append(f"model = init_chat_model({name}, max_tokens={limit:_})")
-        lines.append(f'model.profile = {{**(model.profile or {{}}), "max_input_tokens": {policy.window:_}}}')
+        profile = f'model.profile = {{**(model.profile or {{}}), "max_input_tokens": {policy.window:_}}}'
+        lines = [made("model", model, max_tokens=limit), profile]
     else:
-        lines.append(f"model = init_chat_model({name})")
-    if policy.summariser:
-        lines.append(f"summariser = init_chat_model({_code(policy.summariser, imports)})")
-    return lines
+        lines = [made("model", model)]
+    return [*lines, made("summariser", policy.summariser)] if policy.summariser else lines
 
 
 def _statement(opening: str, layer: Make, imports: Imports) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from deepagents import SubAgent
 from deepagents.backends.protocol import BackendProtocol
-from deepagents.middleware.summarization import SummarizationMiddleware, SummarizationToolMiddleware
+from deepagents.middleware.summarization import SummarizationToolMiddleware
 from langchain_core.language_models import BaseChatModel
 from langgraph.graph.state import CompiledStateGraph
 
@@ -41,16 +41,8 @@ class Stage:
         model = layers.with_window(self.model, self.policy)
         middleware = layers.middleware(self.policy, model, backend, self.summariser, compaction_guidance)
         if self.always_compacts:
-            # The agent's own tool refuses until the window is half full. This one never does.
-            eager = SummarizationMiddleware(
-                self.summariser or model,
-                backend=backend,
-                trigger=("messages", 1),
-                keep=("messages", 1),
-                trim_tokens_to_summarize=None,
-            )
             others = [layer for layer in middleware if not isinstance(layer, SummarizationToolMiddleware)]
-            middleware = [*others, SummarizationToolMiddleware(eager)]
+            middleware = [*others, layers.forced_compaction(self.summariser or model, backend)]
         return {
             "model": model,
             "backend": backend,

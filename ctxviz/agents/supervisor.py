@@ -61,6 +61,7 @@ class Supervisor(BaseCallbackHandler):
         for each in filter(None, (error, error.__cause__, error.__context__)):
             if (safe := describe_error(each).partition(": ")[2]) != str(each):
                 each.args = (safe,)
+                vars(each)["message"] = safe  # Some clients print this in place of the arguments.
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, **kwargs: Any) -> None:
         self.progress.show(activity=f"Running {(serialized or {}).get('name') or 'a tool'}")

@@ -90,6 +90,8 @@ def command(
     if recorded.cost.unpriced:
         say(f"\nNo price is known for {recorded.cost.unpriced}: pass --prices-of or --price.")
     say(f"\nThe replay hides {outcome.hidden.share:.0%} of what the model had in front of it. {ASSUMPTION}")
+    if outcome.squeeze:
+        say(outcome.squeeze)
     if outcome.overflow:
         say(outcome.overflow, "red")
     if code:
@@ -162,6 +164,7 @@ def _outcome_json(outcome: Outcome, replayed: Figures) -> dict[str, object]:
         "replayed": _as_json(replayed),
         "policy": msgspec.to_builtins(outcome.policy),
         "overflow_at": outcome.overflow_at,
+        "squeezed_at": outcome.squeezed_at,
         "cut_short": outcome.cut_short,
         "hidden": asdict(outcome.hidden),
         "assumption": ASSUMPTION,

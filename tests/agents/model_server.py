@@ -1,4 +1,4 @@
-"""A local server that speaks OpenAI's and Anthropic's protocols, for their real clients."""
+"""A local server for the real clients of OpenAI, Anthropic, Google, Groq, OpenRouter and Ollama."""
 
 import json
 import threading
@@ -38,7 +38,7 @@ class ModelServer(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def url(self, model):
-        return f"http://127.0.0.1:{self.server_port}" + ("" if model.startswith("anthropic") else "/v1")
+        return f"http://127.0.0.1:{self.server_port}" + ("/v1" if model.startswith("open") else "")
 
     def handle_error(self, request, client_address):
         pass  # Tests end clients in mid-reply on purpose.
@@ -63,14 +63,25 @@ def _completion(body, reply, number):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        key = self.headers["x-api-key"] or self.headers["authorization"].removeprefix("Bearer ")
+        key = self.headers["x-api-key"] or self.headers["x-goog-api-key"] or self.headers["authorization"]
+        key = (key or "").removeprefix("Bearer ")
         self.server.requests.append(Request(key, body))
         number = len(self.server.requests)
         reply = self.server.replies[min(number, len(self.server.replies)) - 1]
         if isinstance(reply, Refusal):
             error = {"message": reply.message.format(key=key), "type": reply.code, "code": reply.code}
+            if ":stream" in self.path:
+                error = {"message": error["message"], "code": reply.status, "status": reply.code}
+            elif "openrouter" in self.headers["user-agent"].lower():
+                error["code"] = reply.status
             self._head(reply.status, "application/json")
             self.wfile.write(json.dumps({"type": "error", "error": error}).encode())
+            return
+        if ":streamGenerateContent" in self.path:
+            self._google(reply)
+            return
+        if self.path == "/api/chat":
+            self._ollama(body, reply)
             return
         if not body.get("stream"):
             self._head(200, "application/json")
@@ -93,7 +104,8 @@ class _Handler(BaseHTTPRequestHandler):
             call = {"index": 0, "id": f"call_{number}", "type": "function"}
             chunk({"tool_calls": [{**call, "function": {"name": reply[0], "arguments": ""}}]})
             chunk({"tool_calls": [{"index": 0, "function": {"arguments": json.dumps(reply[1])}}]})
-        chunk({}, "stop" if isinstance(reply, str) else "tool_calls")
+        finish = "stop" if isinstance(reply, str) else "tool_calls"
+        chunk({}, finish, **({"x_groq": {"usage": _OPENAI_USAGE}} if "/openai/" in self.path else {}))
         if body.get("stream_options", {}).get("include_usage"):
             chunk(usage=_OPENAI_USAGE)
         self.wfile.write(b"data: [DONE]\n\n")
@@ -124,6 +136,36 @@ class _Handler(BaseHTTPRequestHandler):
         stop = {"stop_reason": "end_turn" if isinstance(reply, str) else "tool_use", "stop_sequence": None}
         event("message_delta", delta=stop, usage={**usage, "output_tokens": OUTPUT})
         event("message_stop")
+
+    def _google(self, reply):
+        self._head(200, "text/event-stream")
+        if isinstance(reply, str):
+            *parts, last = ({"text": word} for word in self._words(reply))
+        else:
+            parts, last = [], {"functionCall": {"name": reply[0], "args": reply[1]}}
+        for part in parts:
+            self._event({"candidates": [{"content": {"role": "model", "parts": [part]}}]})
+        usage = {
+            "promptTokenCount": INPUT,
+            "cachedContentTokenCount": CACHE_READ,
+            "candidatesTokenCount": OUTPUT,
+            "totalTokenCount": INPUT + OUTPUT,
+        }
+        candidate = {"content": {"role": "model", "parts": [last]}, "finishReason": "STOP"}
+        self._event({"candidates": [candidate], "usageMetadata": usage})
+
+    def _ollama(self, body, reply):
+        def line(message, **more):
+            data = {"model": body["model"], "message": {"role": "assistant", "content": "", **message}}
+            self.wfile.write(json.dumps({**data, "done": False, **more}).encode() + b"\n")
+
+        self._head(200, "application/x-ndjson")
+        if isinstance(reply, str):
+            for word in self._words(reply):
+                line({"content": word})
+        else:
+            line({"tool_calls": [{"function": {"name": reply[0], "arguments": reply[1]}}]})
+        line({}, done=True, done_reason="stop", prompt_eval_count=INPUT, eval_count=OUTPUT)
 
     def _words(self, text):
         first, space, rest = text.partition(" ")

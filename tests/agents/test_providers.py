@@ -1,30 +1,38 @@
-"""The real OpenAI and Anthropic clients, against a local server."""
+"""Each provider's real client, against a local server."""
+
+import sys
 
 import pytest
 from msgspec.structs import replace
 
 from ctxviz.agents.catalog import SCENARIOS
 from ctxviz.agents.evidence import Evidence
-from ctxviz.agents.models import make_model
 from ctxviz.agents.providers import PROVIDERS
 from ctxviz.agents.runs import Job, read_run
+from ctxviz.agents.snippet import snippet
+from ctxviz.trail.errors import Unusable
 from tests.agents.model_server import CACHE_READ, CACHE_WRITE, INPUT, OUTPUT, Refusal
 
 OPENAI, ANTHROPIC, COMPATIBLE = "openai:gpt-4.1-mini", "anthropic:claude-haiku-4-5", "openai-compatible:local"
+GOOGLE, GROQ, OPENROUTER, OLLAMA = (
+    f"{name}:{PROVIDERS[name].example}" for name in ("google_genai", "groq", "openrouter", "ollama")
+)
+KEYED = [OPENAI, ANTHROPIC, GOOGLE, GROQ, OPENROUTER]
 KEY = "plain-words-that-look-like-no-key"
 
 
 @pytest.fixture
 def served(start, server, monkeypatch):
     def served(model, scenario="hotel-reviews", **settings):
-        monkeypatch.setenv("OPENAI_API_KEY", KEY)
-        monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+        for provider in PROVIDERS.values():
+            if provider.needs_key:
+                monkeypatch.setenv(provider.key_variable, KEY)
         return start(scenario, model=model, base_url=server.url(model), **settings)
 
     return served
 
 
-@pytest.mark.parametrize("model", [OPENAI, ANTHROPIC, COMPATIBLE])
+@pytest.mark.parametrize("model", [*KEYED, COMPATIBLE, OLLAMA])
 def test_a_scenario_runs_through_the_real_client(served, server, model):
     search = {"pattern": "noise", "path": "/large_tool_results", "output_mode": "content"}
     server.replies = [("fetch_reviews", {}), ("grep", search), "There are 20."]
@@ -34,13 +42,14 @@ def test_a_scenario_runs_through_the_real_client(served, server, model):
 
     assert state.error == ""
     assert [check.claim for check in state.checks if not check.held] == []
-    assert all(request.body["stream"] for request in server.requests)
-    assert "Review 40, room" in str(server.requests[-1].body["messages"])
-    assert {request.key for request in server.requests} == {"none" if model == COMPATIBLE else KEY}
+    assert model == GOOGLE or all(request.body["stream"] for request in server.requests)
+    assert "Review 40, room" in str(server.requests[-1].body)
+    assert {request.key for request in server.requests} == {{COMPATIBLE: "none", OLLAMA: ""}.get(model, KEY)}
     trail = Evidence(folder, state.thread).trail
     assert len(trail.calls) == 3 and not trail.scripted
     for usage in (call.usage for call in trail.calls):
-        assert (usage.input, usage.output, usage.cache_read) == (INPUT, OUTPUT, CACHE_READ)
+        assert (usage.input, usage.output) == (INPUT, OUTPUT)
+        assert usage.cache_read == (0 if model == OLLAMA else CACHE_READ)
         assert usage.cache_write == (CACHE_WRITE if model == ANTHROPIC else 0)
 
 
@@ -56,7 +65,7 @@ def test_a_model_that_ignores_the_script_is_told_what_did_not_happen(served, nam
     assert failed and all(check.detail for check in failed)
 
 
-@pytest.mark.parametrize("model", [OPENAI, ANTHROPIC])
+@pytest.mark.parametrize("model", [OPENAI, ANTHROPIC, GOOGLE, OPENROUTER])
 def test_a_refused_key_is_explained_and_never_stored(served, server, model, caplog):
     server.replies = ["Hello there.", Refusal(401, "Incorrect API key provided: {key}")]
     folder, runner = served(model)
@@ -84,7 +93,24 @@ def test_a_refused_key_is_explained_and_never_stored(served, server, model, capl
             "window",
         ),
         (ANTHROPIC, Refusal(400, "prompt is too long: 10 tokens > 9 maximum"), "window"),
-        (OPENAI, Refusal(404, "No such model"), "Check its name"),
+        *((model, Refusal(404, "No such model"), "Check its name") for model in [*KEYED, OLLAMA]),
+        (GOOGLE, Refusal(400, "API key not valid. Please pass a valid API key."), "refused the API key"),
+        (
+            GOOGLE,
+            Refusal(400, "The input token count (10) exceeds the maximum number of tokens allowed (9)"),
+            "window",
+        ),
+        (GROQ, Refusal(401, "Invalid API Key"), "refused the API key"),
+        (GROQ, Refusal(429, "Slow down"), "rate limit"),
+        (OPENROUTER, Refusal(429, "Slow down"), "rate limit"),
+        (
+            GROQ,
+            Refusal(
+                400, "Please reduce the length of the messages or completion.", "context_length_exceeded"
+            ),
+            "window",
+        ),
+        (OPENROUTER, Refusal(400, "This endpoint's maximum context length is 9 tokens."), "window"),
     ],
 )
 def test_a_refusal_says_what_to_do(served, server, model, refusal, advice):
@@ -124,14 +150,28 @@ def test_a_separate_summariser_writes_the_summaries(start, server):
     assert Evidence(folder, state.thread).saw("Hello from the server.")
 
 
-@pytest.mark.parametrize(
-    "provider", [p for p in PROVIDERS.values() if p.id in ("groq", "openrouter", "ollama")]
-)
-def test_the_optional_providers_can_be_set_up(provider, monkeypatch):
-    monkeypatch.setenv(provider.key_variable, KEY)
-    name = f"{provider.id}:{provider.example}"
-    if provider.installed:
-        assert type(make_model(name)).__module__.startswith(provider.package.replace("-", "_"))
-    else:
-        with pytest.raises(ValueError, match=f"pip install {provider.package}"):
-            make_model(name)
+def test_a_missing_package_says_what_to_install(start, monkeypatch):
+    monkeypatch.setitem(sys.modules, "langchain_groq", None)
+    with pytest.raises(Unusable, match="pip install langchain-groq"):
+        start("hotel-reviews", model=GROQ)
+
+
+@pytest.mark.parametrize("model", [*KEYED, COMPATIBLE, OLLAMA])
+def test_the_printed_code_runs_with_each_provider(served, server, model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    spec = read_run(served(model)[0]).spec
+    exec(snippet(spec.policy, spec.model, spec.base_url), names := {})
+    chunks = names["agent"].stream({"messages": "Hello"}, stream_mode="messages")
+    assert "".join(chunk.text for chunk, _ in chunks) == "Hello from the server."
+    assert names["model"].profile["max_input_tokens"] == spec.policy.window
+
+
+def test_a_number_inside_another_is_no_answer(served, server):
+    server.replies = ["Check that the status is 200."]
+    checks = served(COMPATIBLE)[1].do(Job("play")).checks
+    assert [check.held for check in checks if "20 complaints" in check.claim] == [False]
+
+
+def test_ollama_is_told_the_window(served, server):
+    served(OLLAMA)[1].do(Job("say", "Hello"))
+    assert server.requests[0].body["options"]["num_ctx"] == SCENARIOS["hotel-reviews"].policy.window

@@ -6,6 +6,8 @@ from ctxviz.agents.evidence import Evidence
 from ctxviz.agents.runs import Job, read_run
 from ctxviz.agents.scenarios import hotel_reviews, large_report, subagent_research
 from ctxviz.analysis.audit import audit
+from ctxviz.analysis.totals import totals
+from tests.tuning.steady import replayed
 
 DEEPAGENTS = [name for name, info in SCENARIOS.items() if info.chats]
 
@@ -29,6 +31,9 @@ def test_a_scenario_holds_and_can_be_carried_on(start, name):
 
     after = Evidence(folder, run.trail.id)
     assert after.calls[-1].estimates.keys() >= run.calls[0].estimates.keys() - {"user"}
+    replay = replayed(after.folder, after.trail, after.trail.policy, folder.parent / "replay")
+    assert [len(call.input) for call in replay.trail.calls] == [len(call.input) for call in after.trail.calls]
+    assert totals(replay.trail).input_tokens == pytest.approx(totals(after.trail).input_tokens, rel=0.01)
     expected = {"record-changed"} if name == "lost-record" else set()
     assert {problem.code for problem in audit(after.folder).problems} == expected
 

@@ -117,5 +117,5 @@ def test_the_printed_code_builds_a_real_providers_agent(window, tmp_path, monkey
 def test_a_recorded_model_name_stays_a_string():
     name = 'x"); raise SystemExit("\n'
     [line] = [line for line in snippet(Policy(), name).splitlines() if line.startswith("model = ")]
-    exec(line, names := {"init_chat_model": str})
+    exec(line, names := {"init_chat_model": lambda model: model})
     assert names["model"] == name

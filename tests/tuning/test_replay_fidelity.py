@@ -93,6 +93,12 @@ def test_overflow_says_at_which_call(live, tmp_path):
     assert f"at call {recorded.number}." in outcome.overflow and not outcome.cut_short
 
 
+def test_offloads_that_only_make_room_are_explained(live, tmp_path):
+    tight = replayed(*live(), replace(BASE, offload_at=None, window=8_000), tmp_path / "tight")
+    assert totals(tight.trail).offloads and f"At call {tight.squeezed_at} " in tight.squeeze
+    assert replayed(*live(), BASE, tmp_path / "usual").squeeze == ""
+
+
 def test_a_replay_stops_where_deepagents_refuses(tmp_path):
     def talk(name, policy):
         agent = steady.build(tmp_path / name, policy, iter([[], [], []]))

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from deepagents.middleware.summarization import SummarizationMiddleware, SummarizationToolMiddleware
+from deepagents.middleware.summarization import SummarizationToolMiddleware
 from langchain.agents.middleware import (
     AgentMiddleware,
     ExtendedModelResponse,
@@ -163,19 +163,9 @@ class _Replay:
     def _compact(self, conversation: _Conversation, recorded: ToolMessage, asked_by_model: bool) -> Any:
         """Run the real tool, and give its answer. A compaction that a person forced is forced again."""
         compaction = self.compaction
-        if (
-            not asked_by_model
-            and self.policy.summarise_at
-            and not recorded.text.startswith(wording.IDLE_COMPACTION)
-        ):
-            always = SummarizationMiddleware(
-                self.model,
-                backend=self.backend,
-                trigger=("messages", 1),
-                keep=("messages", 2),
-                trim_tokens_to_summarize=None,
-            )
-            compaction = SummarizationToolMiddleware(always)
+        forced = not asked_by_model and not recorded.text.startswith(wording.IDLE_COMPACTION)
+        if forced and self.policy.summarise_at:
+            compaction = layers.forced_compaction(self.summariser or self.model, self.backend)
         if not compaction:
             return NO_COMPACT_TOOL
         tool = compaction.tools[0]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ctxviz.agents.providers import ANY_MODEL
 from ctxviz.analysis.caching import cache_breaks
 from ctxviz.analysis.cost import Cost, Pricing, cost, dollars_text
 from ctxviz.analysis.net_effect import NetEffect, net_effect
@@ -93,4 +94,4 @@ def model_name(trail: Trail, pricing: Pricing | None) -> str:
     call = trail.calls[0]
     if call.provider and call.model and not trail.scripted:
         return f"{call.provider}:{call.model}"
-    return pricing.model if pricing and pricing.model else "provider:name"
+    return pricing.model if pricing and pricing.model else ANY_MODEL

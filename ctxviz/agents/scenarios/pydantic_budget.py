@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,7 +20,7 @@ from pydantic_ai_summarization import (
     create_sliding_window_processor,
 )
 
-from ctxviz.agents.providers import COMPATIBLE, provider_of
+from ctxviz.agents.providers import COMPATIBLE, check_key, provider_of
 from ctxviz.agents.runs import Check, RunSpec, read_run
 from ctxviz.recording.pydantic_ai import PydanticRecorder
 from ctxviz.sources import load
@@ -118,13 +117,14 @@ def _model(name: str, spec: RunSpec) -> Model:
     if name == SCRIPTED_PROVIDER:
         return _Scripted(spec.pace)
     known, base_url = provider_of(name), spec.models[name]
+    check_key(name, base_url)
     if known is None:
         return infer_model(name)
     if known.id == "ollama":  # pydantic-ai speaks to Ollama's OpenAI-compatible address.
         base_url = (base_url or "http://localhost:11434").rstrip("/").removesuffix("/v1") + "/v1"
     provider = _PYDANTIC_PROVIDERS.get(known.id, known.id)
     # Always a key of our choosing, or the client would send OpenAI's to someone else's server.
-    settings = {"api_key": os.environ.get(known.key_variable) or "none", "base_url": base_url or None}
+    settings = {"api_key": known.key, "base_url": base_url or None}
     return infer_model(
         f"{provider}:{name.partition(':')[2]}", lambda _: infer_provider_class(provider)(**settings)
     )
