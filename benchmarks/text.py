@@ -52,8 +52,9 @@ def text(rng: random.Random, title: str, size: int) -> str:
     return "\n".join(lines)
 
 
-PHRASES = """订单 退款 物流 延迟 客户 反馈 包装 破损 仓库 已发货 发票 地址 修改 优惠券 无法使用 客服 回复 满意
-    商品 质量 尺码 不合适 换货 支付 失败 银行卡 积分 会员 快递员 联系不上 预约 安装 保修 投诉 处理中""".split()
+PHRASES = """订单 退款 物流 延迟 客户 反馈 包装 破损 仓库 已发货 发票 地址 修改 优惠券 无法使用
+    客服 回复 满意 商品 质量 尺码 不合适 换货 支付 失败 银行卡 积分 会员
+    快递员 联系不上 预约 安装 保修 投诉 处理中""".split()
 
 
 def tickets(rng: random.Random, count: int) -> dict[str, object]:

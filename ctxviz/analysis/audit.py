@@ -46,9 +46,8 @@ class Audit:
 
     @cached_property
     def unreferenced(self) -> list[str]:
-        media = {
-            name for history in self.histories.values() for gist in history.messages for name in gist.media
-        }
+        gists = (gist for history in self.histories.values() for gist in history.messages)
+        media = {name for gist in gists for name in gist.media + gist.files}
         return [name for name in self.folder.records if name not in self.link_to and name not in media]
 
     @cached_property
@@ -91,7 +90,8 @@ class Audit:
             return f"No problem found: no preview or summary cites a record{' yet' * self.proven}."
         if self.proven:
             opening = "No record was lost" if self._dropped else "Nothing was lost"
-            return f"{opening}: the recording confirms {'all ' * (len(self.links) > 1)}{links}."
+            which = {1: "the one link", 2: "both links"}.get(len(self.links), f"all {links}")
+            return f"{opening}: the recording confirms {which}."
         lines = ", and the shown lines match" if self._outcomes["lines"] else ""
         return f"No problem found: every link leads to its record ({len(self.links):,} checked){lines}."
 
@@ -157,7 +157,7 @@ def audit(folder: Folder, progress: Progress = silently) -> Audit:
     checker = LinkChecker(folder)
     findings = [finding for link in links for finding in checker.check(link)]
     findings += record_findings(folder, scans, histories, previewed)
-    findings += _history_findings(result)
+    findings += [*_history_findings(result), *_missing_media(result)]
     for done, trail in enumerate(folder.own_trails):
         progress("Checking trails", done, len(folder.own_trails))
         findings += trail_findings(trail)
@@ -200,6 +200,15 @@ def _history_findings(result: Audit) -> Iterator[Finding]:
                 yield _not_saved(trail.id, call.number, ["It names no history file."], call.removed)
     for record, history in result.histories.items():
         yield from history_warnings(record, history, has_trail=record in result.proofs)
+
+
+def _missing_media(result: Audit) -> Iterator[Finding]:
+    referrers = {name: record for record, proof in result.proofs.items() for name in proof.files}
+    for record, history in result.histories.items():
+        referrers |= {name: record for gist in history.messages for name in gist.media}
+    for name, record in sorted(referrers.items()):
+        if name not in result.folder.records and wording.HISTORY in result.folder.covers:
+            yield Finding("missing-record", name, f"{record} refers to {name}, which is not in the folder.")
 
 
 def _not_saved(thread: str, call: int, evidence: list[str], pieces: list[Piece]) -> Finding:

@@ -45,13 +45,15 @@ def _against(preview: wording.Preview, found: Scan) -> list[Difference]:
 
 def _shows(shown: str, line: str) -> bool:
     clipped = len(shown) >= wording.PREVIEW_LINE_LIMIT
-    shown, line = encodable(shown).lstrip(BOM), line.lstrip(BOM)
-    return shown == line or (clipped and len(line) >= wording.PREVIEW_LINE_LIMIT - 1 and _alike(shown, line))
+    shown = encodable(shown)
+    # A BOM may have been added, or taken away.
+    pairs = (shown, line), (shown, line.removeprefix(BOM)), (shown.removeprefix(BOM), line)
+    return any(one == other or (clipped and _alike(one, other)) for one, other in pairs)
 
 
-def _alike(one: str, other: str) -> bool:
+def _alike(shown: str, line: str) -> bool:
     """Spelling out a lone surrogate moves the place at which a line is clipped."""
-    return one.startswith(other) or other.startswith(one)
+    return len(line) >= wording.PREVIEW_LINE_LIMIT and (line.startswith(shown) or shown.startswith(line))
 
 
 def as_first_written(data: bytes) -> Iterator[bytes]:

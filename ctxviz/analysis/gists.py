@@ -40,6 +40,8 @@ class Gist(Struct, gc=False):
     """The kinds of content beside its text, which a history may drop."""
     media: tuple[str, ...] = ()
     """The records that its blocks refer to."""
+    files: tuple[str, ...] = ()
+    """Those that its text refers to. A history spells a real reference just as it does a quoted one."""
 
 
 class HistoryGist(Struct):
@@ -115,6 +117,7 @@ def _note_blocks(gist: Gist, message: Message, text: str) -> None:
     if files := wording.FILE_REFERENCE.findall(text):
         extras.add("files")
     gist.extras = tuple(sorted(extras - {""}))
-    gist.media = tuple(
-        wording.record_name(url) for url in urls if wording.MEDIA in url and "://" not in url
-    ) + tuple(wording.record_name(url) for url in files if gist.role != "tool" and wording.MEDIA in url)
+    gist.media, gist.files = (
+        tuple(wording.record_name(url) for url in each if wording.MEDIA in url and "://" not in url)
+        for each in (urls, files)
+    )

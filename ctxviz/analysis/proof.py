@@ -27,6 +27,8 @@ class HistoryProof:
     found: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
     """Messages whose text is there but whose other blocks are not, by kind of block."""
+    files: set[str] = field(default_factory=set)
+    """The records that the history keeps in place of its messages' inline files."""
     converted: bool = False
 
 
@@ -48,18 +50,19 @@ def prove(
     unmatched: dict[Replacement, list[tuple[Piece, bool]]] = {}
     for claim in claims:
         # A message with no id was added to one request only, and was never in the conversation.
-        messages = [forms for forms in claim.messages if forms[0].slot and forms[0].slot not in taken]
+        replaced = [*claim.messages, [claim.reply]] if claim.reply else claim.messages
+        messages = [forms for forms in replaced if forms[0].slot and forms[0].slot not in taken]
         taken.update(forms[0].slot for forms in messages)
         gists = claim.trail.digest((forms[0] for forms in messages), gist_of)
         copies = [stored.take(gists[forms[0]]) or stored.take_any(claim, forms) for forms in messages]
-        if claim.reply:
-            stored.take_any(claim, [claim.reply])
         last = max((index for index, copy in enumerate(copies) if copy), default=-1)
         unmatched[claim] = [(messages[i][0], i > last) for i, copy in enumerate(copies) if not copy]
         for forms, copy in zip(messages, copies, strict=True):
             if copy:
                 proof.found += 1
-                proof.dropped.update(set(gists[forms[0]].extras) - set(copy.extras))
+                if (gist := gists[forms[0]]).extras:
+                    proof.dropped.update(set(gist.extras) - set(copy.extras))
+                    proof.files |= set(copy.files) - set(gist.files)
 
     saved = [claim for claim in claims if claim.summary.cites]
     sights = [sight for claim in saved if (sight := claim.trail.cited_files.get(claim.summary))]

@@ -49,8 +49,9 @@ def record_findings(
             yield Finding("unreadable-file", name, f"{name} cannot be read: {found.error}.")
         elif not is_text(name):
             yield from _named_by_hash(name, found)
-        elif name in histories:
-            yield from _history_findings(folder, name, histories[name])
+        elif history := histories.get(name):
+            if history.damage:
+                yield Finding("history-damaged", name, f"{name}: {history.damage}", line=history.damaged_line)
         elif name not in previewed:
             yield from _uncited_findings(name, found)
         if found.keys:
@@ -74,16 +75,6 @@ def _named_by_hash(name: str, found: Scan) -> Iterator[Finding]:
             yield Finding("record-changed", name, f"{name} no longer has the hash in its name.", evidence)
     else:
         yield Finding("not-understood", name, f"{name} is not named by its hash, as deepagents names media.")
-
-
-def _history_findings(folder: Folder, name: str, history: HistoryGist) -> Iterator[Finding]:
-    if history.damage:
-        yield Finding("history-damaged", name, f"{name}: {history.damage}", line=history.damaged_line)
-    if wording.HISTORY in folder.covers:
-        for media in sorted(
-            {media for gist in history.messages for media in gist.media} - set(folder.records)
-        ):
-            yield Finding("missing-record", media, f"{name} refers to {media}, which is not in the folder.")
 
 
 def _uncited_findings(name: str, found: Scan) -> Iterator[Finding]:

@@ -7,10 +7,11 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from stat import S_ISLNK
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Self
 
 from ctxviz.sources import limits
 from ctxviz.sources.listing import Listing, could_matter, is_litter, refusing
@@ -28,14 +29,32 @@ _BROKEN = (
     EOFError,
     NotImplementedError,
     OSError,
+    ValueError,
+    OverflowError,
+    RecursionError,
 )
+_MAX_HEADER_BYTES = 1 << 20
+_UTF8_NAME = 0x800
+_NOT_A_FILE = refusing("it is a link or a device, not a file")
 
 
 class _Member(NamedTuple):
     name: str
     size: int
     is_directory: bool
-    open: Callable[[], IO[bytes] | None]
+    open: Callable[[], IO[bytes]]
+    same_as: str = ""
+    """For a hard link, the earlier member that holds its content."""
+
+
+class _TarHeader(tarfile.TarInfo):
+    @classmethod
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
+        header = super().frombuf(buf, encoding, errors)
+        # tarfile reads a long name or an extended header into memory, whatever size it claims.
+        if header.size < 0 or (header.size > _MAX_HEADER_BYTES and not header.isreg()):
+            raise tarfile.ReadError("a header claims an impossible size")
+        return header
 
 
 def is_archive(name: str) -> bool:
@@ -43,7 +62,7 @@ def is_archive(name: str) -> bool:
 
 
 def unpack(archive: File, scratch: Path, progress: Progress) -> Listing:
-    listing, unpacked = Listing(archive.path), 0
+    listing, unpacked, files = Listing(archive.path), 0, dict[str, File]()
     into = Path(tempfile.mkdtemp(dir=scratch))
     read_members = _zip_members if archive.name.lower().endswith(".zip") else _tar_members
     try:
@@ -52,56 +71,68 @@ def unpack(archive: File, scratch: Path, progress: Progress) -> Listing:
                 limits.check_count(number, archive.name)
                 limits.check_unpacked(unpacked := unpacked + member.size, archive.name)
                 progress(f"Unpacking {archive.name}", stream.tell(), archive.size)
-                _add(member, listing, into / str(number))
-    except UnicodeDecodeError:
-        raise Unusable(
-            f"{archive.name} has file names that are not UTF-8. Unpack it and give its path."
-        ) from None
+                if path := _place(member, listing):
+                    original = files.get(member.same_as)
+                    file = (
+                        replace(original, path=path) if original else _copy(member, path, into / str(number))
+                    )
+                    files[member.name] = file
+                    listing.files.append(file)
     except Unusable:
         raise
-    except (*_BROKEN, ValueError) as error:
+    except _BROKEN as error:
         if not listing.files:
             raise Unusable(f"{archive.name} is not a whole archive: {error}.") from None
         listing.unread.append(Unread(archive.path, f"The archive is cut short or damaged: {error}."))
     return listing
 
 
-def _add(member: _Member, listing: Listing, target: Path) -> None:
+def _place(member: _Member, listing: Listing) -> str:
+    """The member's path, if it is a file that could matter."""
     # PowerShell's zips separate with backslashes.
     parts = [part for part in member.name.replace("\\", "/").split("/") if part not in ("", ".", "..")]
     limits.check_depth(len(parts), listing.top)
     if not parts or any(map(is_litter, parts)):
-        return
+        return ""
+    listing.nested = listing.nested or member.is_directory or len(parts) > 1
     path = "/".join([listing.top, *parts])
-    if member.is_directory:
-        if wording.record_directory(parts[-1]):
-            listing.directories.append(path)
-    elif len(parts) == 1 or could_matter(parts[-2], parts[-1]):
-        try:
-            source = member.open() or refusing("it is a link or a device, not a file")()
-            with source, target.open("wb") as copy:
-                shutil.copyfileobj(source, copy)
-            listing.files.append(File(path, member.size, lambda: target.open("rb"), local=str(target)))
-        except _BROKEN as error:
-            listing.files.append(File(path, 0, refusing(str(error))))
+    if member.is_directory and wording.record_directory(parts[-1]):
+        listing.directories.append(path)
+    return path if not member.is_directory and (len(parts) == 1 or could_matter(*parts[-2:])) else ""
+
+
+def _copy(member: _Member, path: str, target: Path) -> File:
+    try:
+        with member.open() as source, target.open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+    except _BROKEN as error:
+        return File(path, 0, refusing(str(error)))
+    return File(path, member.size, lambda: target.open("rb"), local=str(target))
 
 
 def _zip_members(stream: IO[bytes], name: str) -> Iterator[_Member]:
-    # Finder writes UTF-8 names without saying so.
-    with zipfile.ZipFile(stream, metadata_encoding="utf-8") as archive:
+    with zipfile.ZipFile(stream) as archive:
         members = archive.infolist()
         limits.check_count(len(members), name)
         limits.check_unpacked(sum(member.file_size for member in members), name)
         if any(member.flag_bits & 1 for member in members):
             raise Unusable(f"{name} is protected by a password. Unpack it and give its path.")
+        # zipfile expands the other methods without bound, whatever size the member claims.
+        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+            raise Unusable(f"{name} is not compressed with Deflate. Unpack it and give its path.")
         for member in members:
-            is_link = S_ISLNK(member.external_attr >> 16)
-            opener = (lambda: None) if is_link else partial(archive.open, member)
-            yield _Member(member.filename, member.file_size, member.filename.endswith(("/", "\\")), opener)
+            path = member.orig_filename
+            if not member.flag_bits & _UTF8_NAME:  # Finder writes UTF-8 without saying so.
+                path = path.encode("cp437").decode(errors="surrogateescape")
+            opener = _NOT_A_FILE if S_ISLNK(member.external_attr >> 16) else partial(archive.open, member)
+            yield _Member(path, member.file_size, path.endswith(("/", "\\")), opener)
 
 
 def _tar_members(stream: IO[bytes], name: str) -> Iterator[_Member]:
-    with tarfile.open(fileobj=stream) as archive:
+    with tarfile.open(fileobj=stream, tarinfo=_TarHeader) as archive:
         for member in archive:
-            opener = partial(archive.extractfile, member) if member.isfile() else lambda: None
-            yield _Member(member.name, member.size, member.isdir(), opener)
+            opener = partial(archive.fileobject, archive, member) if member.isfile() else _NOT_A_FILE
+            yield _Member(member.name, member.size, member.isdir(), opener, member.linkname * member.islnk())
+        # tarfile takes a cut or garbled header for the end. Reading on also checks gzip's checksum.
+        if set(archive.fileobj.read(_MAX_HEADER_BYTES)) != {0}:
+            raise EOFError("it does not end as an archive should")

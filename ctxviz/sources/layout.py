@@ -9,6 +9,7 @@ from ctxviz.recording import events
 from ctxviz.sources import archives
 from ctxviz.sources.histories import opens_like_history
 from ctxviz.sources.listing import DATABASE_SIDECARS, DATABASE_SUFFIXES, TRANSCRIPT_SUFFIXES, Listing
+from ctxviz.sources.transcripts import looks_like_transcript
 from ctxviz.trail.folder import File, Unread
 from ctxviz.trail.text import encodable
 from ctxviz.trail.wording import (
@@ -17,6 +18,7 @@ from ctxviz.trail.wording import (
     CLI_ARTIFACTS,
     HISTORY,
     MEDIA,
+    MEDIA_NAME,
     NOT_INCLUDED,
     RESULTS,
     TRAILS,
@@ -65,6 +67,7 @@ def _place(listing: Listing, layouts: defaultdict[str, Layout]) -> list[File]:
 
     for directory in listing.directories:
         enter(directory)
+    has_folder = bool(listing.directories)
     companions: list[File] = []
     blobs: list[File] = []
     strays: defaultdict[str, list[File]] = defaultdict(list)
@@ -73,6 +76,7 @@ def _place(listing: Listing, layouts: defaultdict[str, Layout]) -> list[File]:
         root, _, parent = directory.rpartition("/")
         if place := enter(directory):
             place[0].add(place[1], file)
+            has_folder = True
         elif parent == TRAILS:
             if name.endswith(events.SUFFIX):
                 layouts[root].recordings.append(file)
@@ -81,15 +85,14 @@ def _place(listing: Listing, layouts: defaultdict[str, Layout]) -> list[File]:
             blobs.append(file)
         elif name.lower().endswith(TRANSCRIPT_SUFFIXES + DATABASE_SUFFIXES):
             companions.append(file)
-        elif (not listing.top or directory == listing.top) and not name.endswith(DATABASE_SIDECARS):
+        elif not name.endswith(DATABASE_SIDECARS):
             strays[directory].append(file)
     for file in blobs:  # Many programs keep a blobs/ of hashes, so alone it makes no folder.
         if (root := file.path.rsplit("/", 2)[0]) in layouts:
             layouts[root].add(BLOBS, file)
-    for directory, files in strays.items():
-        _place_loose(
-            files, directory, layouts, bool(companions), picked=not listing.top or not listing.directories
-        )
+    flat = not listing.top or not (listing.nested or strays.keys() - {listing.top})
+    for directory, files in strays.items() if not (listing.top and has_folder) else ():
+        _place_loose(files, directory, layouts, companions if flat else None)
     for file in listing.files:
         root, _, name = file.path.rpartition("/")
         if name.endswith(NOT_INCLUDED) and root in layouts:
@@ -117,17 +120,28 @@ def _shows_whole(top: str, root: str) -> bool:
 
 
 def _place_loose(
-    files: list[File], directory: str, layouts: defaultdict[str, Layout], has_transcript: bool, picked: bool
+    files: list[File], directory: str, layouts: defaultdict[str, Layout], companions: list[File] | None
 ) -> None:
-    """Files that have lost their directories. Beside a history or a transcript, the rest are records."""
+    """Files that have lost their directories. A history shows by its content, wherever it is.
+
+    In a heap, which `companions` marks, the files beside a history or a transcript are records too.
+    """
     histories = [file for file in files if opens_like_history(file)]
-    if not picked or not (histories or has_transcript):
+    for file in histories:
+        layouts[directory].add(HISTORY, file)
+    if companions is None or not (histories or any(map(_may_cite_records, companions))):
         return
-    for file in files:
-        if file in histories or USER_MESSAGE_NAME.fullmatch(file.name):
+    for file in set(files) - set(histories):
+        if USER_MESSAGE_NAME.fullmatch(file.name):
             layouts[directory].add(HISTORY, file)
+        elif MEDIA_NAME.fullmatch(file.name):
+            layouts[directory].add(MEDIA[:-1], file)
         elif "." not in file.name:  # deepagents takes the dots out of an id.
-            layouts[directory].add(RESULTS, file)
+            layouts[directory].add(BLOBS if BLOB_NAME.fullmatch(file.name) else RESULTS, file)
+
+
+def _may_cite_records(companion: File) -> bool:
+    return companion.name.lower().endswith(DATABASE_SUFFIXES) or looks_like_transcript(companion)
 
 
 def _join_parts(layouts: dict[str, Layout]) -> None:

@@ -7,6 +7,8 @@ MAX_DEPTH = 64
 MAX_UNPACKED_BYTES = 4 << 30
 MAX_PARSED_BYTES = 512 << 20
 """For one history or transcript, which is held in memory."""
+MAX_NESTING = 200
+"""Of a transcript's JSON."""
 
 
 def check_count(entries: int, where: str) -> None:

@@ -33,6 +33,8 @@ class Listing:
     directories: list[str] = field(default_factory=list)
     """The record directories, so that an emptied one still counts."""
     unread: list[Unread] = field(default_factory=list)
+    nested: bool = False
+    """Whether it has any directory. One that has none may be a heap of loose records."""
 
 
 def is_litter(name: str) -> bool:
@@ -78,6 +80,7 @@ def list_directory(top: Path) -> Listing:
                 listing.unread.append(Unread(_posix(directory), f"It cannot be listed: {error.strerror}."))
             continue
         limits.check_count(entries := entries + len(children), listing.top)
+        listing.nested = listing.nested or any(entry.is_dir(follow_symlinks=False) for entry in children)
         for entry in children:
             if entry.is_dir(follow_symlinks=False):
                 waiting.append((entry.path, depth + 1))
@@ -85,7 +88,7 @@ def list_directory(top: Path) -> Listing:
                 listing.unread.append(
                     Unread(_posix(entry.path), "It is a symbolic link, which is not followed.")
                 )
-            elif could_matter(parent, entry.name) and (file := _entry(entry, inside)):
+            elif (could_matter(parent, entry.name) or not listing.nested) and (file := _entry(entry, inside)):
                 listing.files.append(file)
     return listing
 

@@ -76,7 +76,7 @@ def read_turn(item: object) -> Turn | None:
     )
     usage = Usage.reported(fields.get("usage_metadata"))
     return Turn(
-        message,
+        wording.as_sent(message),
         usage,
         _text(about.get("model_name") or about.get("model")),
         _text(about.get("model_provider")),

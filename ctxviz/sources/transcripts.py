@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 from ctxviz.sources import limits
@@ -13,20 +14,36 @@ _MESSAGE = re.compile(
 )
 _STATE = re.compile(r'"messages"\s*:\s*\[|"files"\s*:\s*\{\s*"/')
 _VALUE_START = re.compile(r"\S")
-_GLANCE = 64 << 10
-MAX_NESTING = 200
+_GLANCE = 256 << 10
+_OVERLAP = 256
+
+
+def _glance(file: File) -> tuple[str, bool]:
+    """Its encoding, if it is worth parsing, and whether it is so like a transcript that damage matters."""
+    with suppress(OSError), file.open() as stream:
+        block = stream.read(_GLANCE)
+        encoding = json.detect_encoding(block)
+        # In a state, other keys of any size may come before the messages.
+        is_object, has_state = block.decode(encoding, errors="ignore").lstrip().startswith("{"), False
+        while block:
+            text = block.replace(b"\0", b"").decode("latin-1")  # ASCII markers, whatever the encoding.
+            if '"content"' in text and _MESSAGE.search(text):
+                return encoding, True
+            has_state = has_state or bool(_STATE.search(text))
+            more = stream.read(_GLANCE) if is_object and stream.tell() < limits.MAX_PARSED_BYTES else b""
+            block = more and block[-_OVERLAP:] + more
+        return encoding * has_state, False
+    return "", False
+
+
+def looks_like_transcript(file: File) -> bool:
+    return _glance(file)[1]
 
 
 def read_transcript(file: File) -> tuple[list[State], str]:
     """The states in a file, and what is wrong with it. Unrelated JSON gives neither."""
-    try:
-        glance = file.read(_GLANCE)
-    except OSError:
-        return [], ""
-    encoding = json.detect_encoding(glance)
-    opening = glance.decode(encoding, errors="ignore")
-    is_ours = bool(_MESSAGE.search(opening)) and '"content"' in opening
-    if not (is_ours or _STATE.search(opening)):
+    encoding, is_ours = _glance(file)
+    if not encoding:
         return [], ""
     values: list[Any] = []
     damage = ""
@@ -40,7 +57,7 @@ def read_transcript(file: File) -> tuple[list[State], str]:
     except UnicodeDecodeError as error:
         damage = f"The transcript is not {encoding.upper()} text: {error.reason} at byte {error.start:,}."
     except RecursionError:
-        damage = f"The transcript is nested more than {MAX_NESTING} levels deep."
+        damage = f"The transcript is nested more than {limits.MAX_NESTING} levels deep."
     except (ValueError, OSError) as error:
         damage = f"The transcript is cut short or is not JSON: {error}."
     return _states(values, file.name), damage if is_ours else ""
@@ -48,7 +65,7 @@ def read_transcript(file: File) -> tuple[list[State], str]:
 
 def _check_nesting(value: object) -> None:
     level = [value]
-    for _ in range(MAX_NESTING):
+    for _ in range(limits.MAX_NESTING):
         parents = [
             each.values() if isinstance(each, dict) else each
             for each in level
@@ -71,8 +88,6 @@ def _states(values: list[Any], name: str) -> list[State]:
 def _as_state(value: Any) -> dict[str, Any] | None:
     if isinstance(value, list):
         return {"messages": value}
-    if isinstance(value, dict) and isinstance(
-        value.get("values"), dict
-    ):  # A snapshot from a LangGraph server.
-        value = value["values"]
+    if isinstance(value, dict) and isinstance(value.get("values"), dict):
+        value = value["values"]  # A snapshot from a LangGraph server.
     return value if isinstance(value, dict) and ("messages" in value or "files" in value) else None

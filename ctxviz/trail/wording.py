@@ -26,6 +26,7 @@ CLI_ARTIFACTS = "dcode-artifacts"
 """The command-line agent cites this directory, but keeps histories somewhere else."""
 
 BLOB_NAME = re.compile(r"[0-9a-f]{64}")
+MEDIA_NAME = re.compile(r"[0-9a-f]{16}\.\w+")
 USER_MESSAGE_NAME = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}\.md")
 HEADING = re.compile(
     r"## (?:Summarized|Compacted|Offloaded) at (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?)"
@@ -145,26 +146,36 @@ def _read_rows(path: str, rows: list[str], first_ten: bool) -> Preview:
     lines: dict[int, str] = {}
     last, omitted = 0, 0
     for row in rows:
-        if numbered := gutter.fullmatch(row):
-            number, continued, line = numbered.groups()
-            if continued:
-                continue  # Only the start of a line is compared.
-            if int(number) != last + 1:
-                return Preview(path, None)
+        number, continued, line = numbered.groups() if (numbered := gutter.fullmatch(row)) else ("0", "", "")
+        if continued:
+            continue  # Only the start of a line is compared.
+        if int(number) == last + 1:
             last += 1
             lines[last] = line[:PREVIEW_LINE_LIMIT]
         elif not omitted and (marker := _OMITTED.fullmatch(row)):
             omitted = int(marker[1])
             last += omitted
-        elif row:
-            return Preview(path, None)
+        elif not row or row[0] == " ":
+            break  # A history puts the message's other blocks after the last row and a space.
         else:
-            break
+            return Preview(path, None)
         if len(lines) == 2 * PREVIEW_EDGE_LINES:
-            break  # A history puts media references straight after the last row.
+            break
     if not lines or (omitted and len(lines) < 2 * PREVIEW_EDGE_LINES):
         return Preview(path, None)
     return Preview(path, lines, None if first_ten and last == 2 * PREVIEW_EDGE_LINES else last)
+
+
+def as_sent(message: Message) -> Message:
+    """A state keeps an oversized user message whole, though the model saw only its first and last lines."""
+    path = message.extra.get("lc_evicted_to")
+    if not isinstance(path, str) or message.role != "user" or read_preview(message):
+        return message
+    lines = message.record_text.splitlines()
+    shown = lines[:PREVIEW_EDGE_LINES] + lines[PREVIEW_EDGE_LINES:][-PREVIEW_EDGE_LINES:]
+    note = f"(The model saw only these lines of a message that is stored at {path})"
+    text = "\n".join([note, *(line[:PREVIEW_LINE_LIMIT] for line in shown)])
+    return Message("user", [text, *message.other_blocks], name=message.name)
 
 
 def read_summary(message: Message) -> Summary | None:

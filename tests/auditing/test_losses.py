@@ -70,8 +70,8 @@ def test_a_lone_surrogate_empties_the_history(folder):
     agent = DrivenAgent(folder)
     agent.say("The deadline is Friday.")
     agent.chat()
-    agent.use("fetch", key="half of an emoji: \ud83d")
-    agent.chat(2)
+    # Within one turn, because a checkpoint would replace the surrogate.
+    agent.say(None, *(agent.fetching(text) for text in ("half of an emoji: \ud83d", "more", "and more")))
     assert agent.history.read_bytes() == b""
     assert {"history-damaged", "history-incomplete"} <= problems(folder)
 
@@ -101,9 +101,8 @@ def test_overlapping_invocations_overwrite_each_others_sections(folder, monkeypa
     agent = DrivenAgent(folder, trigger=4, keep=1)
     agent.chat(3)
     # Only the timing is arranged: the second reads the history before the first has written it.
-    replace, first_has_read, first_is_done = filesystem.perform_string_replacement, *(
-        threading.Event() for _ in range(2)
-    )
+    replace = filesystem.perform_string_replacement
+    first_has_read, first_is_done = threading.Event(), threading.Event()
 
     def slowly(*arguments):
         if not first_has_read.is_set():
@@ -209,8 +208,8 @@ def test_a_reply_that_no_later_call_saw_must_be_in_the_history_too(folder):
 
 def test_a_write_deny_permission_keeps_the_records(folder):
     denied = FilesystemPermission(["write"], ["/large_tool_results/**"], "deny")
-    agent = DrivenAgent(folder, offload_at=None, permissions=[denied])
-    agent.fetch(report("Due on Friday") * 100, "call_0")
+    agent = DrivenAgent(folder, permissions=[denied])
+    agent.fetch(report("Due on Friday"), "call_0")
     agent.use("delete", file_path="/large_tool_results/call_0")
     assert audited(folder)["verdict"].startswith("Nothing was lost")
 
