@@ -1,0 +1,3 @@
+from ctxviz.ui.navigation import navigate
+
+navigate()

@@ -1,0 +1,53 @@
+"""Who may do what. Beyond loopback a visitor needs the token, and can only look."""
+
+import ipaddress
+import secrets
+import socket
+import threading
+
+import click
+import streamlit as st
+
+from ctxviz.trail.errors import Unusable
+
+TOKEN_PARAMETER = "token"
+_TOKEN = secrets.token_urlsafe(24)
+_announced = threading.Lock()
+
+
+def is_loopback(address: str) -> bool:
+    try:
+        return ipaddress.ip_address(address).is_loopback
+    except ValueError:
+        return address == "localhost"
+
+
+def is_shared() -> bool:
+    """Asks Streamlit, so it holds however the app was started."""
+    return not is_loopback(st.get_option("server.address") or "")
+
+
+def announce(host: str, port: int) -> None:
+    """Print the link, once."""
+    if _announced.acquire(blocking=False):
+        name = socket.gethostname() if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        click.echo(f"Shared, for viewing only: http://{name}:{port}/?{TOKEN_PARAMETER}={_TOKEN}")
+
+
+def admit() -> bool:
+    """Whether this visitor may see anything."""
+    if not is_shared():
+        return True
+    announce(st.get_option("server.address") or "", st.get_option("server.port"))
+    offered = st.query_params.get(TOKEN_PARAMETER, "")
+    if secrets.compare_digest(offered.encode(errors="replace"), _TOKEN.encode()):
+        st.session_state["admitted"] = True
+    elif st.session_state.get("admitted"):
+        st.query_params[TOKEN_PARAMETER] = _TOKEN  # A change of page drops it, and a reload needs it.
+    return bool(st.session_state.get("admitted"))
+
+
+def require_host() -> None:
+    """Stands before whatever runs, changes or opens anything, in case a page should ever offer it."""
+    if is_shared():
+        raise Unusable("This dashboard is shared, so it can only be viewed.")

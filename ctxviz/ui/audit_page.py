@@ -1,0 +1,180 @@
+"""Take in a folder, and lay out its audit."""
+
+from functools import partial
+
+import streamlit as st
+
+from ctxviz.analysis.audit import Audit
+from ctxviz.analysis.export import zipped
+from ctxviz.analysis.restore import mend
+from ctxviz.analysis.tables import links_csv
+from ctxviz.sources.source import UPLOAD
+from ctxviz.trail.errors import Unusable
+from ctxviz.trail.folder import File, Folder
+from ctxviz.ui import access, controls, inputs, runs, url
+from ctxviz.ui.library import Library
+from ctxviz.ui.panels import chart, notice, show, with_progress
+from ctxviz.views.link_map import link_map
+from ctxviz.views.records import listed, records_table
+from ctxviz.views.scene import Scene
+from ctxviz.views.selection import address, folder_id
+
+_CASES_OF_A_KIND = 5
+_MOST_CHOICES = 200
+
+
+def ways_in() -> None:
+    # A new key empties the uploaders, so that the next upload replaces this one and is not added to it.
+    batch = st.session_state.setdefault("uploads", 0)
+    folder, files, other = st.columns(3)
+    for column, label, many in (
+        (folder, "Upload a folder", "directory"),
+        (files, "or a .zip, .tar.gz or loose files", True),
+    ):
+        key = f"upload-{many}-{batch}"
+        column.file_uploader(label, accept_multiple_files=many, key=key, on_change=_take_upload, args=[key])  # type: ignore[call-overload]
+    with other, st.container(gap="xsmall"):
+        if not access.is_shared():
+            label, hint = "or give a path on this machine", "a path, s3://… or postgresql://…"
+            st.text_input(
+                label,
+                key="path",
+                placeholder=hint,
+                autocomplete="off",
+                on_change=runs.attempt,
+                args=[_take_path],
+            )
+        with st.container(horizontal=True):
+            for name in "sound", "damaged":
+                st.button(
+                    f"Try a {name} sample",
+                    on_click=url.go,
+                    args=[{"source": f"{name}-sample"}],
+                    type="tertiary",
+                )
+    runs.show_refusal()
+
+
+def chosen_audit(library: Library) -> Scene | None:
+    """Audits the chosen folder or, by default, the newest."""
+    selection = url.selection()
+    if not library.entries:
+        if selection.source:
+            with_progress(library.source.require)  # Says why there is nothing.
+        notice(
+            "Drop in an offload folder from any release of deepagents. You will see what is in it, and whether every"
+            " preview and summary still leads to its record. Your input is never changed."
+        )
+        return None
+    if not (scene := library.scene(selection)):
+        raise Unusable("That folder is no longer here: it was moved or deleted.")
+    scene.audit = with_progress(partial(library.auditor.finished, scene.folder))
+    return scene
+
+
+def verdict(library: Library, scene: Scene, audit: Audit) -> None:
+    place = address(scene.folder, scene.trail)
+    show("verdict", audit=audit)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if len(library.folders) > 1:
+            _folder_picker(library, scene.folder)
+        st.button("Open the trail", on_click=url.go, args=[{"page": "trail"}, place])
+        controls.exports(scene, lambda: audit)
+
+
+def findings(scene: Scene, audit: Audit) -> None:
+    place = address(scene.folder, scene.trail)
+    for title, found in ("Problems", audit.problems), ("Warnings", audit.warnings):
+        with st.container(gap="xsmall"):
+            if found:
+                st.subheader(title, anchor=False)
+                show("findings", title, place, findings=found, folder=place["folder"], most=_CASES_OF_A_KIND)
+            if (
+                found
+                and title == "Problems"
+                and any(t.origin == "recording" for t in audit.folder.own_trails)
+            ):
+                _restore(scene, audit)
+
+
+def links(scene: Scene, audit: Audit) -> None:
+    place = address(scene.folder, scene.trail)
+    _, picture, rows = scene.remember(("links", id(audit)), lambda: (audit, link_map(audit), listed(audit)))
+    if picture:
+        st.subheader("Links", anchor=False)
+        chart("map", picture, place, opens="trail")
+    if rows:
+        table = records_table(rows, scene.selection)
+        show("records", "links", place, records=table, page="trail", folder=place["folder"])
+        matching = [row.link for row in table.matching if row.link]
+        csv = partial(links_csv, matching)
+        st.download_button(
+            "Download these links as CSV",
+            lambda: csv().encode("utf-8-sig"),
+            "links.csv",
+            "text/csv",
+            on_click="ignore",
+        )
+    if audit.not_checked:
+        st.subheader("What could not be checked", anchor=False)
+        show("list", items=audit.not_checked)
+
+
+def _restore(scene: Scene, audit: Audit) -> None:
+    box = st.expander(
+        "Restore from the recording", key="restore", on_change="rerun", icon=":material/healing:"
+    )
+    if box.open:
+        with box:
+            _, (files, restored) = scene.remember(
+                ("mend", id(audit)), lambda: (audit, with_progress(lambda _: mend(audit)))
+            )
+            show(
+                "restored", restored=restored, heading="The mended copy has, and the original stays as it is:"
+            )
+            data = partial(zipped, audit.folder, files)
+            st.download_button(
+                "Download the mended copy",
+                data,
+                "restored.zip",
+                "application/zip",
+                on_click="ignore",
+                type="primary",
+            )
+
+
+def _folder_picker(library: Library, now: Folder) -> None:
+    newest = list(dict.fromkeys(entry.folder for entry in library.entries))
+    folders = [folder for index, folder in enumerate(newest) if index < _MOST_CHOICES or folder is now]
+    audits = [library.auditor.newest(folder) for folder in folders]
+    choices = [
+        (f"{folder.path.removeprefix(library.path).lstrip('/') or folder.name}", folder_id(folder.path))
+        for folder in folders
+    ]
+    marked = [
+        (f"{'✕ ' if audit and audit.problems else ''}{name}", value)
+        for (name, value), audit in zip(choices, audits, strict=True)
+    ]
+    controls.choose("Folder", marked, folder_id(now.path), lambda chosen: url.go({"folder": chosen}), 460)
+    broken = sum(bool(audit and audit.problems) for audit in audits)
+    checked = (
+        f"{len(newest)} folders"
+        if all(audits) and folders == newest
+        else f"{sum(map(bool, audits))} of {len(newest)} folders checked"
+    )
+    st.markdown(f"{checked}, " + (f":red[**{broken} with problems**]" if broken else "none with a problem"))
+
+
+def _take_upload(key: str) -> None:
+    if uploaded := st.session_state[key]:
+        files = [File.holding(f"{UPLOAD}/{file.name}", file.getvalue()) for file in uploaded]
+        inputs.keep_private(UPLOAD, Library(uploads=files))
+        st.session_state["uploads"] += 1
+        url.go({"source": UPLOAD})
+
+
+def _take_path() -> None:
+    # The field is emptied, since a URL may hold a password.
+    path, st.session_state["path"] = st.session_state["path"], ""
+    if path.strip():
+        url.go({"source": inputs.open_path(path)})

@@ -1,0 +1,159 @@
+"""Controls that several pages share."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import TypeVar
+
+import streamlit as st
+
+from ctxviz.analysis.audit import Audit, is_being_written
+from ctxviz.analysis.cost import Price, Pricing
+from ctxviz.analysis.export import zipped
+from ctxviz.analysis.prices import listed_models
+from ctxviz.analysis.tables import calls_csv
+from ctxviz.trail.errors import Unusable
+from ctxviz.trail.text import printable
+from ctxviz.ui import access, inputs, url
+from ctxviz.ui.library import Library
+from ctxviz.ui.panels import follow, notice, with_progress
+from ctxviz.views.scene import Scene
+from ctxviz.views.selection import address
+
+T = TypeVar("T")
+
+_MOST_CHOICES = 200
+_NO_PRICE, _OWN_PRICE = "Leave the cost unknown", "A price that I give"
+
+
+@contextmanager
+def following(library: Library, also: Callable[[], object] = tuple) -> Iterator[None]:
+    """Bring a library up to date for a page, and run the page again when it, or `also`, changes."""
+
+    def look() -> object:
+        library.refresh()
+        return library.version, also()
+
+    with_progress(library.refresh)
+    shown = library.version, also()
+    try:
+        if library.error:
+            raise Unusable(library.error)
+        yield
+    except (Unusable, OSError) as error:
+        notice(str(error), "bad")  # Here, so that the page goes on watching and can recover.
+    follow(look, shown)
+
+
+@contextmanager
+def opened_scene(
+    find: str = "", also: Callable[[], object] = tuple
+) -> Iterator[tuple[Library, Scene | None]]:
+    """The trail that the URL names. If there is none, the page says what to do."""
+    selection = url.selection()
+    library, scene = inputs.library(selection), None
+    with following(library, lambda: (is_live(library.scene(selection)), also())):
+        scene = library.scene(selection, find)
+        if scene is None and library.entries:
+            notice("That trail is no longer here: its folder was moved or deleted.", "warning")
+            st.button("Open the newest trail", on_click=url.go, args=[{"folder": ""}])
+        elif scene is None:
+            say_empty(library)
+        yield library, scene
+
+
+def is_live(scene: Scene | None) -> bool:
+    return bool(scene and is_being_written(scene.folder))
+
+
+def say_empty(library: Library) -> None:
+    if access.is_shared():
+        notice("There is no trail here yet. This page shows one as soon as the host starts a run.")
+        return
+    notice(
+        f"There is no trail in {library.name} yet. This page shows one as soon as it appears.\n"
+        "Start a run, or record your own agent with: ctxviz record your_script.py"
+    )
+    with st.container(horizontal=True):
+        st.button("Take the tour", type="primary", on_click=url.go, args=[{"page": "tour"}])
+        st.button("Start a run", on_click=url.go, args=[{"page": "run"}])
+        st.button("Audit a folder", on_click=url.go, args=[{"page": "audit"}])
+
+
+def choose(
+    label: str, choices: Sequence[tuple[str, T]], now: T, then: Callable[[T], None], width: int = 0
+) -> None:
+    """A drop-down that shows a choice made elsewhere, such as in the URL."""
+    by_name: dict[str, T] = {}
+    for name, value in choices:
+        name = printable(name)
+        by_name[f"{name} ({len(by_name) + 1})" if name in by_name else name] = value
+    key = f"choose-{label}"
+    st.session_state[key] = next((name for name, value in by_name.items() if value == now), None)
+    st.selectbox(
+        label,
+        by_name,
+        key=key,
+        on_change=lambda: then(by_name[name]) if (name := st.session_state[key]) in by_name else None,
+        label_visibility="collapsed",
+        width=width or "stretch",
+        placeholder=label,
+    )
+
+
+def trail_picker(library: Library, scene: Scene, width: int = 330) -> None:
+    """The newest trails, and the one on show. The list of all trails has the rest."""
+    now = address(scene.folder, scene.trail)
+    entries = [e for i, e in enumerate(library.entries) if i < _MOST_CHOICES or e.trail is scene.trail]
+    choose(
+        "Trail", [(entry.label, address(entry.folder, entry.trail)) for entry in entries], now, url.go, width
+    )
+
+
+def exports(scene: Scene, audited: Callable[[], Audit]) -> None:
+    """Each file is made only when it is asked for."""
+
+    def report() -> str:
+        from ctxviz.views.report import report_html
+
+        return report_html([audited()], scene.trail, masked=True)
+
+    download = partial(st.download_button, on_click="ignore", width="stretch")
+    with st.popover("Share"):
+        download("Report, as one HTML file", report, "ctxviz-report.html", "text/html", type="primary")
+        st.caption("It opens offline. Key-like strings are masked.")
+        if trail := scene.trail:
+            download("Calls, as CSV", lambda: calls_csv(trail).encode("utf-8-sig"), "calls.csv", "text/csv")
+        download("Whole folder, as a zip", lambda: zipped(scene.folder), "offload.zip", "application/zip")
+        st.caption("The zip holds every record as it is, unmasked.")
+
+
+def pricing() -> Pricing | None:
+    """What to charge for a scripted model, or one with no listed price. It holds on every page."""
+    box = st.popover("Prices", key="prices-open", on_change="rerun")
+    if box.open:  # The list of models is slow to load.
+        with box:
+            st.session_state["pricing"] = _ask_price(chosen_pricing() or Pricing())
+    return chosen_pricing()
+
+
+def chosen_pricing() -> Pricing | None:
+    chosen: Pricing | None = st.session_state.get("pricing")
+    return chosen
+
+
+def _ask_price(before: Pricing) -> Pricing | None:
+    st.caption("A listed model keeps its own prices. For a scripted or unlisted one, use:")
+    options = [_NO_PRICE, _OWN_PRICE, *listed_models("anthropic", "openai", "google")]
+    st.session_state.setdefault("price-of", _OWN_PRICE if before.price else before.model or _NO_PRICE)
+    model = st.selectbox("Prices of", options, key="price-of", width=360)
+    if model != _OWN_PRICE:
+        return None if model == _NO_PRICE else Pricing(model)
+    names = {"Input": 1.0, "Output": 5.0, "Cache read": 0.1, "Cache write": 1.25}
+    rates = [
+        st.number_input(
+            f"{name}, $ per million tokens", 0.0, 1e6, usual, key=f"price-{name}", persist_state="session"
+        )
+        for name, usual in names.items()
+    ]
+    return Pricing(price=Price(*rates))

@@ -1,0 +1,102 @@
+"""Put views on a page. Recorded text never meets Streamlit's Markdown: it goes through these, escaped."""
+
+import json
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
+from importlib.resources import files
+from typing import TypeVar
+
+import streamlit as st
+from streamlit.components.v1 import declare_component
+
+from ctxviz.trail.progress import Progress
+from ctxviz.ui import url
+from ctxviz.views.figures import Figure
+from ctxviz.views.markup import asset, render
+
+T = TypeVar("T")
+Place = Mapping[str, object]
+
+_POLL_SECONDS = 0.4
+_PATIENCE = 0.4
+_CHART = '<div class="ctxviz chart"><div class="highlight" hidden></div><div class="plot"></div></div>'
+
+
+def panel(key: str, html: str, within: Place | None = None) -> None:
+    """For a view with buttons or fields. A click fixes `within`, so that a newer trail cannot displace it."""
+    mount = st.components.v2.component(
+        "panel", html='<div class="ctxviz"></div>', js=asset("panel.js"), isolate_styles=False
+    )
+    mount(key=key, data={"html": html}, on_go_change=partial(_follow_click, key, within))
+
+
+def chart(
+    key: str,
+    figure: Figure,
+    within: Place | None = None,
+    *,
+    chosen: float | None = None,
+    zooms: bool = False,
+    opens: str = "",
+) -> None:
+    """A click goes to the page that it `opens`. A chart that `zooms` is drawn again for the chosen calls."""
+    # Serving a directory is all that is wanted of this older kind of component.
+    served = declare_component("plotly", path=str(files("plotly") / "package_data"))
+    data = {
+        "plotly": f"component/{served.name}/plotly.min.js",
+        "figure": json.dumps(figure),
+        "height": figure["layout"]["height"],
+        "chosen": chosen,
+        "zooms": zooms,
+        "always": {"page": opens},
+    }
+    mount = st.components.v2.component(
+        "chart", html=_CHART, js=asset("draw.js") + asset("chart.js"), isolate_styles=False
+    )
+    mount(key=key, data=data, on_go_change=partial(_follow_click, key, within))
+
+
+def show(template: str, key: str = "", within: Place | None = None, **values: object) -> None:
+    panel(key or template, render(template, **values), within)
+
+
+def notice(text: str, tone: str = "quiet") -> None:
+    st.html(f'<div class="ctxviz">{render("notice", text=text, tone=tone)}</div>')
+
+
+def follow(look: Callable[[], object], shown: object) -> None:
+    """Run the page again once `look` no longer gives what is `shown`."""
+    chosen = url.selection()
+
+    @st.fragment(run_every=_POLL_SECONDS)
+    def poll() -> None:
+        # A poll that crosses a click brings the URL from before it, and the next one puts that right.
+        if st.session_state.pop("just_ran", False):
+            return
+        if look() != shown or url.selection() != chosen:
+            st.rerun()
+
+    st.session_state["just_ran"] = True
+    poll()
+
+
+def with_progress(work: Callable[[Progress], T]) -> T:
+    """The work has its own thread, since Streamlit stops a page's thread wherever it is."""
+    latest, slot = [("Working", 0, 1)], st.empty()
+    thread = ThreadPoolExecutor(1)
+    future = thread.submit(work, lambda *progress: latest.__setitem__(0, progress))
+    thread.shutdown(wait=False)
+    while not wait([future], _PATIENCE).done:
+        activity, done, total = latest[0]
+        with slot:
+            st.html(
+                f'<div class="ctxviz">{render("progress", activity=activity, done=done, total=total)}</div>'
+            )
+    slot.empty()
+    return future.result()
+
+
+def _follow_click(key: str, within: Place | None) -> None:
+    if isinstance(changes := st.session_state[key].go, dict):
+        url.go(changes, within)

@@ -1,0 +1,98 @@
+"""Start runs and find them again. The Run and Tour pages share this."""
+
+import atexit
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import streamlit as st
+
+from ctxviz.agents.providers import provider_of
+from ctxviz.agents.runs import RunSpec, RunState, create_run, read_run
+from ctxviz.agents.workers import Workers
+from ctxviz.trail.errors import Unusable
+from ctxviz.ui import access, inputs, url
+from ctxviz.ui.controls import following
+from ctxviz.ui.library import Library
+from ctxviz.ui.panels import notice
+from ctxviz.views.scene import Scene
+from ctxviz.views.selection import Selection, folder_id
+
+_workers = Workers()
+atexit.register(_workers.close)
+
+
+@dataclass
+class Run:
+    folder: Path
+    state: RunState
+
+    @property
+    def place(self) -> dict[str, object]:
+        path = self.folder.as_posix()
+        return {"source": inputs.runs_source(), "folder": folder_id(path), "thread": self.state.thread}
+
+    @property
+    def scene(self) -> Scene | None:
+        """None until its first call is recorded."""
+        scene = library().scene(Selection.parse(url.selection().chosen | self.place))
+        return scene if scene and scene.trail else None
+
+
+def workers() -> Workers:
+    access.require_host()
+    return _workers
+
+
+def library() -> Library:
+    return inputs.library(Selection(source=inputs.runs_source()))
+
+
+def find_run(name: str) -> Run | None:
+    """The name comes from the URL, so it must not lead out of the runs' home."""
+    folder = inputs.runs_home() / name
+    state = read_run(folder) if name and name != ".." and folder.name == name and "\0" not in name else None
+    return Run(folder, state) if state else None
+
+
+def start(spec: RunSpec) -> str:
+    """Gives the run's name."""
+    pool = workers()
+    folder = create_run(inputs.runs_home(), spec)
+    pool.play(folder, key_for(spec))
+    return folder.name
+
+
+def typed_keys() -> dict[str, str]:
+    """By provider. They stay in this visitor's memory."""
+    keys: dict[str, str] = st.session_state.setdefault("keys", {})
+    return keys
+
+
+def key_for(spec: RunSpec) -> str:
+    provider = next(filter(None, map(provider_of, spec.models)), None)
+    return typed_keys().get(provider.id, "") if provider else ""
+
+
+def attempt(action: Callable[[], object]) -> None:
+    """For a button's callback, whose refusal the page then shows."""
+    try:
+        st.session_state["refusal"] = ""
+        action()
+    except (Unusable, OSError) as error:
+        st.session_state["refusal"] = str(error)
+
+
+def show_refusal() -> None:
+    with st.container():
+        if refusal := st.session_state.pop("refusal", ""):
+            notice(refusal, "bad")
+
+
+@contextmanager
+def watching(*names: str) -> Iterator[None]:
+    """A run's state is watched too, since a worker that is killed changes no file."""
+    access.require_host()
+    with following(library(), lambda: [run.state for run in map(find_run, names) if run]):
+        yield

@@ -1,0 +1,183 @@
+"""Replay a trail under other policies, and compare."""
+
+import atexit
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import cache, partial
+
+import streamlit as st
+
+from ctxviz.agents.replay import ASSUMPTION
+from ctxviz.agents.replay.baseline import baseline, caveats
+from ctxviz.agents.replay.figures import figures, model_name, policy_text
+from ctxviz.agents.replay.outcome import Outcome
+from ctxviz.agents.replay.pool import Replays
+from ctxviz.agents.replay.sweep import counts_cache, grid, rank
+from ctxviz.agents.snippet import snippet
+from ctxviz.trail.errors import Unusable
+from ctxviz.trail.folder import Folder
+from ctxviz.trail.policy import Policy
+from ctxviz.trail.trail import Trail
+from ctxviz.ui import access, controls, inputs, url
+from ctxviz.ui.library import Library
+from ctxviz.ui.panels import chart, notice, panel, show
+from ctxviz.ui.policy_form import policy_form
+from ctxviz.ui.trail_page import REPLAY
+from ctxviz.views import tuning
+from ctxviz.views.selection import folder_id
+
+_KEPT_FOR_COMPARING = 24
+
+
+@dataclass
+class Bench:
+    """One visitor's replays of one trail."""
+
+    folder: Folder
+    trail: Trail
+    base: Policy
+    replay: Future[Outcome] | None = None
+    asked: object = None
+    shown: Outcome | None = None
+    """The newest that has finished, which stays on the page while the next is worked out."""
+    sweep: dict[str, Future[Outcome]] = field(default_factory=dict)
+    tried: dict[Policy, Outcome] = field(default_factory=dict)
+
+
+@cache
+def _replays() -> Replays:
+    access.require_host()
+    pool = Replays()
+    atexit.register(pool.close)
+    return pool
+
+
+def bench_for(folder: Folder, trail: Trail) -> Bench:
+    bench: Bench | None = st.session_state.get("bench")
+    if not bench or bench.trail is not trail:
+        bench = st.session_state["bench"] = Bench(folder, trail, baseline(trail, folder))
+        _replays().warm()
+    bench.folder = folder
+    return bench
+
+
+def finished() -> set[Future[Outcome]]:
+    """The replays that this visitor has asked for and can now be shown."""
+    bench: Bench | None = st.session_state.get("bench")
+    return (
+        {each for each in [bench.replay, *bench.sweep.values()] if each and each.done()} if bench else set()
+    )
+
+
+def settings(bench: Bench) -> Policy:
+    resets = st.session_state.setdefault("resets", 0)
+    policy = policy_form(bench.base, f"{folder_id(bench.folder.path + bench.trail.id)}-{resets}", columns=2)
+    st.button(
+        "Back to the recorded settings",
+        on_click=st.session_state.update,
+        args=[{"resets": resets + 1}],
+        type="tertiary",
+    )
+    for caveat in caveats(bench.trail, bench.folder):
+        notice(caveat, "warning")
+    return policy
+
+
+def replay(bench: Bench, policy: Policy, live: bool) -> None:
+    pricing, status = controls.chosen_pricing(), st.container()
+    try:
+        if not live:
+            _ask(bench, policy)
+    except Unusable as error:
+        with status:
+            notice(str(error), "bad")
+        return
+    outcome = bench.shown
+    with status:
+        if live:
+            notice("This trail is still being written. It will be replayed when it comes to rest.")
+        elif not outcome or outcome.policy != policy:
+            show("progress", activity="Replaying", done=0, total=0)
+        elif outcome.overflow:
+            notice(outcome.overflow, "bad")
+    chart("curves", tuning.curves(bench.trail, outcome))
+    table, code = st.columns([5, 4])
+    with table:
+        trails = {"Recorded": bench.trail} | ({"Replayed": outcome.trail} if outcome else {})
+        panel("figures", tuning.comparison({name: figures(trail, pricing) for name, trail in trails.items()}))
+    with code:
+        st.caption(ASSUMPTION)
+        if outcome:
+            st.button("Open the replay as a trail", on_click=_open, args=[outcome])
+        st.code(snippet(policy, model_name(bench.trail, pricing)), height=290)
+
+
+def sweep(bench: Bench, policy: Policy) -> None:
+    pricing = controls.chosen_pricing()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if st.button("Sweep", type="primary", width=110):
+            policy.check()
+            policies = grid(bench.trail, policy, pricing, changed=policy != bench.base)
+            bench.sweep = {
+                name: _replays().submit(bench.folder, bench.trail, each, bulk=True)
+                for name, each in policies.items()
+            }
+            st.rerun()
+        st.caption(f"Tries about a dozen policies around these settings. {ASSUMPTION}")
+    done = {name: future for name, future in bench.sweep.items() if future.done()}
+    outcomes = {name: future.result() for name, future in done.items() if not future.exception()}
+    ranking = rank(outcomes, pricing, cached=counts_cache(bench.trail)) if outcomes else None
+    with st.container():
+        if len(done) < len(bench.sweep):
+            activity = f"Replayed {len(done)} of {len(bench.sweep)}"
+            show("progress", "sweeping", activity=activity, done=len(done), total=len(bench.sweep))
+        elif ranking:
+            notice(
+                f"Recommended: {ranking.best.name}. {ranking.reason}" if ranking.best else ranking.reason,
+                "good",
+            )
+        for name in done.keys() - outcomes.keys():
+            notice(f"{name}: {done[name].exception()}", "bad")
+    if ranking:
+        bench.tried |= {outcome.policy: outcome for outcome in outcomes.values()}
+        chart("trade-off", tuning.trade_off(ranking))
+        show("ranking", ranking=ranking, describe=policy_text)
+        if ranking.best and len(done) == len(bench.sweep):
+            st.subheader("Code for the recommended policy", anchor=False)
+            st.code(snippet(ranking.best.outcome.policy, model_name(bench.trail, pricing)))
+
+
+def compare(library: Library, bench: Bench) -> None:
+    real = {entry.trail: entry.label for entry in library.entries[:200] if entry.trail}
+    replayed = {outcome.trail: f"replay: {policy_text(policy)}" for policy, outcome in bench.tried.items()}
+    names = {bench.trail: real.pop(bench.trail, "this trail")} | replayed | real
+    choices, sides = [(name, trail) for trail, name in names.items()], {}
+    for index, side in enumerate(("Left", "Right")):
+        kept = st.session_state.get(f"compare-{side}")
+        sides[side] = kept if kept in names else choices[min(index, len(choices) - 1)][1]
+    pictures = tuning.side_by_side(list(sides.values()))
+    for column, (side, trail), picture in zip(st.columns(2), sides.items(), pictures, strict=True):
+        with column:
+            controls.choose(side, choices, trail, partial(st.session_state.__setitem__, f"compare-{side}"))
+            chart(side, picture)
+    pricing = controls.chosen_pricing()
+    panel("compared", tuning.comparison({side: figures(trail, pricing) for side, trail in sides.items()}))
+
+
+def _ask(bench: Bench, policy: Policy) -> None:
+    asked = policy, len(bench.trail.calls)
+    # Submitting a replay that failed would start it again, and the page would never get to say why.
+    known = bench.replay if asked == bench.asked else None
+    future, bench.asked = known or _replays().submit(bench.folder, bench.trail, policy), asked
+    earlier, bench.replay = bench.replay, future
+    if earlier and earlier is not future and earlier not in bench.sweep.values():
+        earlier.cancel()  # Nobody wants a setting that was passed on the way to this one.
+    if future.done():
+        bench.shown = bench.tried[policy] = future.result()
+        bench.tried = dict(list(bench.tried.items())[-_KEPT_FOR_COMPARING:])
+
+
+def _open(outcome: Outcome) -> None:
+    st.session_state["opened-replay"] = outcome  # Its folder is deleted once nothing refers to it.
+    inputs.keep_private(REPLAY, Library(outcome.folder.path))
+    url.go({"page": "trail", "source": REPLAY})

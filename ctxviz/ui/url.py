@@ -1,0 +1,55 @@
+"""Keep the selection in the URL, and carry it from page to page."""
+
+from collections.abc import Mapping
+
+import streamlit as st
+
+from ctxviz.ui.access import TOKEN_PARAMETER
+from ctxviz.views.selection import Selection
+
+_TYPED = ("search",)
+"""Kept out of the URL, and so out of the browser's history: people search for their secrets."""
+_PLACE = ("source", "folder", "thread")
+_OWN_PLACE = ("tour", "run")
+"""These pages come back to where they were left. The others look at whatever was last looked at."""
+
+
+def selection() -> Selection:
+    return Selection.parse({**st.query_params.to_dict(), **st.session_state.get("typed", {})})
+
+
+def go(changes: Mapping[str, object], within: Mapping[str, object] | None = None) -> None:
+    """Change the selection and, with `page`, the page. `within` says what was on show."""
+    changes = dict(changes)
+    page, now = changes.pop("page", ""), Selection.parse(selection().chosen | dict(within or {}))
+    if page and page != st.session_state["page"]:
+        place = {name: value for name, value in now.chosen.items() if name in _PLACE}
+        st.session_state["switch"] = page, Selection.parse(place).changed(changes)
+    else:
+        _show(now.changed(changes))
+
+
+def arrive(page: str) -> None:
+    """Called before each page runs."""
+    state = st.session_state
+    left, state["page"] = state.get("page"), page
+    if "arriving" in state:
+        _show(state.pop("arriving"))
+    elif left and left != page and not selection().chosen:
+        _show(state.get(f"left-{page}" if page in _OWN_PLACE else "place", Selection()))
+    state[f"left-{page}"] = selection()
+    if page not in _OWN_PLACE:
+        look_at({name: getattr(selection(), name) for name in _PLACE})
+
+
+def look_at(place: Mapping[str, object]) -> None:
+    """Set what the Trail, Audit and Tune pages open next."""
+    st.session_state["place"] = Selection.parse(place)
+
+
+def _show(chosen: Selection) -> None:
+    values = chosen.chosen
+    st.session_state["typed"] = {name: values.pop(name) for name in _TYPED if name in values}
+    if token := st.query_params.get(TOKEN_PARAMETER):
+        values[TOKEN_PARAMETER] = token
+    st.query_params.from_dict({name: str(value) for name, value in values.items()})

@@ -1,0 +1,48 @@
+// Streamlit's own chart is mounted afresh whenever its figure changes, which flickers and loses the zoom.
+// This one is updated in place, and choosing a call only moves a highlight.
+
+function loadPlotly(url) {
+  return (window.plotlyLoaded ??= new Promise((onload) => {
+    document.head.append(Object.assign(document.createElement("script"), { src: url, onload }));
+  }));
+}
+
+function highlight(plot) {
+  const marker = plot.previousElementSibling;
+  const { xaxis, yaxis, meta } = plot._fullLayout;
+  const half = (meta?.step ?? 1) / 2;
+  const [left, right] = [-half, half].map((offset) => xaxis?.l2p(plot.chosen + offset));
+  marker.hidden = plot.chosen === null || !(right > 0 && left < xaxis._length);
+  if (marker.hidden) return;
+  const box = { left: xaxis._offset + left - 1, width: right - left + 2, top: yaxis._offset, height: yaxis._length };
+  for (const side in box) marker.style[side] = `${box[side]}px`;
+}
+
+function listen(plot) {
+  plot.on("plotly_afterplot", () => highlight(plot));
+  plot.on("plotly_click", ({ points: [point] }) => point.customdata && plot.go(point.customdata));
+  plot.on("plotly_relayout", (moved) => {
+    if (plot.zooms && "xaxis.range[0]" in moved) {
+      plot.go({ first: Math.ceil(moved["xaxis.range[0]"]), last: Math.floor(moved["xaxis.range[1]"]) });
+    }
+  });
+  plot.on("plotly_doubleclick", () => plot.zooms && plot.go({ first: 0, last: 0 }));
+  new ResizeObserver(() => plot.offsetWidth && Plotly.Plots.resize(plot)).observe(plot);
+}
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  const plot = parentElement.querySelector(".plot");
+  plot.style.height = `${data.height}px`;
+  plot.go = (changes) => setTriggerValue("go", { ...data.always, ...changes });
+  Object.assign(plot, { chosen: data.chosen, zooms: data.zooms });
+  loadPlotly(data.plotly).then(async () => {
+    const wanted = getComputedStyle(plot).color + data.figure;
+    if (plot.drawn === wanted) return highlight(plot);
+    const first = !plot.drawn;
+    plot.drawn = wanted;
+    await draw(plot, JSON.parse(data.figure));
+    if (first) listen(plot);
+    highlight(plot);
+  });
+  return () => window.Plotly?.purge(plot);
+}

@@ -1,0 +1,66 @@
+// Shows HTML that the server has escaped, and reports clicks and typed values as changes of selection.
+// An update keeps what the reader has scrolled to, unfolded or half typed.
+
+const all = (root, selector) => [...root.querySelectorAll(selector)];
+
+function replace(root, html) {
+  const scrolled = new Map(all(root, "[data-scroll]").map((e) => [e.dataset.scroll, e]).map(
+    ([name, e]) => [name, e.scrollHeight - e.scrollTop - e.clientHeight < 4 && "follow" in e.dataset ? 1e9 : e.scrollTop]));
+  const toggled = new Map(all(root, "details[data-toggled]").map((e) => [e.dataset.name, e.open]));
+  const targets = all(root, "[data-target]").map((e) => e.outerHTML);
+  const focused = root.contains(document.activeElement) ? document.activeElement : null;
+  const label = focused?.getAttribute("aria-label");
+  const caret = focused?.selectionStart;
+
+  root.innerHTML = html;
+
+  for (const box of all(root, "[data-scroll]")) {
+    const known = scrolled.has(box.dataset.scroll);
+    for (const details of known ? all(box, "details") : []) restore(details, toggled);
+    box.scrollTop = scrolled.get(box.dataset.scroll) ?? ("follow" in box.dataset ? 1e9 : 0);
+    const target = box.querySelector("[data-target]");
+    if (target && !(known && targets.includes(target.outerHTML))) reveal(box, target.querySelector("mark") ?? target);
+  }
+  for (const details of all(root, "details.finding")) restore(details, toggled);
+  const again = label && all(root, "[aria-label]").find((e) => e.getAttribute("aria-label") === label);
+  if (again) {
+    if (again.matches("input")) {
+      again.value = focused.value;
+      again.setSelectionRange(caret, caret);
+    }
+    again.focus({ preventScroll: true });
+  }
+}
+
+function restore(details, toggled) {
+  if (toggled.has(details.dataset.name)) {
+    details.open = toggled.get(details.dataset.name);
+    details.dataset.toggled = "";
+  }
+}
+
+function reveal(box, target) {
+  const top = target.getBoundingClientRect().top - box.getBoundingClientRect().top;
+  if (top < 0 || top > box.clientHeight * 0.6) box.scrollTop += top - box.clientHeight / 4;
+}
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  const root = parentElement.querySelector(".ctxviz");
+  if (root.shown !== data.html) replace(root, (root.shown = data.html));
+  root.onclick = ({ target }) => {
+    const button = target.closest("[data-go]");
+    if (button) {
+      setTriggerValue("go", JSON.parse(button.dataset.go));
+      if (button.closest("[data-reveal]")) document.querySelector(".pane")?.scrollIntoView({ block: "center" });
+    } else if (target.closest("summary")) {
+      target.closest("details").dataset.toggled = "";
+    } else if (target.closest("[data-copy]")) {
+      navigator.clipboard?.writeText(all(root, ".line").map((line) => line.textContent).join("\n"));
+    }
+  };
+  root.onkeydown = ({ key, target, isComposing }) => {
+    if (key === "Enter" && !isComposing && target.dataset.field) {
+      setTriggerValue("go", { [target.dataset.field]: target.value });
+    }
+  };
+}

@@ -1,0 +1,238 @@
+"""One stacked bar a call, with what left the context marked above it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ctxviz.analysis.caching import cache_breaks
+from ctxviz.analysis.changes import UNSTORED, changes, on_demand
+from ctxviz.analysis.find import MEANINGS, Sighting
+from ctxviz.trail.calls import Call
+from ctxviz.trail.text import count, short
+from ctxviz.trail.trail import Trail
+from ctxviz.views import palette
+from ctxviz.views.figures import CLEAR, Figure, Trace, call_axis, figure, limit_lines, token_axis
+from ctxviz.views.limits import limits
+from ctxviz.views.markup import plotly_text
+from ctxviz.views.scene import numbered
+from ctxviz.views.thinning import Axis, Bar
+
+_MARKERS = {
+    "offload": ("diamond", palette.KINDS["preview"][1]),
+    "automatic summary": ("triangle-down", palette.KINDS["summary"][1]),
+    "on-demand summary": ("star-triangle-down", palette.ACCENT),
+    "dropped": ("x", palette.BAD),
+    "error": ("circle-x-open", palette.BAD),
+}
+_MOST_LABELS = 8
+_MOST_TOOLS = 40
+_FEWEST_SLOTS = 12
+"""So that a run's first calls are not drawn a page wide."""
+
+
+@dataclass
+class Chart:
+    trail: Trail
+    calls: list[Call]
+    """Those of one context window."""
+    axis: Axis
+    height: int = 300
+    unmanaged: bool = False
+    """Whether to draw what the context would be with nothing removed."""
+    each_tool: bool = False
+    sightings: Sequence[Sighting] = ()
+
+    def figure(self) -> Figure:
+        peak = max(bar.peak.input_tokens for bar in self._bars)
+        lines = limit_lines(limits(self.trail, self.calls), peak)
+        traces = [*self._stacks(), self._targets()]
+        tops = [peak * 1.12, *(line["y0"] for line in lines)]
+        if self.unmanaged:
+            traces.append(self._nothing_removed())
+            tops += traces[-1]["y"]
+        top = max(tops) * 1.1 or 1
+        traces += [*self._markers(top), *self._beneath(top), *self._strip(top)]
+        start, step = self.axis.first - 0.6, self.axis.step
+        stop = max(self.axis.x(self.axis.last) + step / 2 + 0.1, start + _FEWEST_SLOTS)
+        floor = -top * (0.15 if self.sightings else 0.05)
+        vertical = token_axis(top) | {"range": [floor, top]}
+        if any(bar.peak.estimated for bar in self._bars):
+            vertical |= {"title": {"text": "tokens, estimated", "font": {"size": 12}}, "automargin": True}
+        layout = {"barmode": "stack", "hovermode": "closest", "shapes": lines, "meta": {"step": step}}
+        return figure(traces, self.height, xaxis=call_axis(start, stop), yaxis=vertical, **layout)
+
+    @cached_property
+    def _bars(self) -> list[Bar]:
+        return list(self.axis.bars(self.calls))
+
+    def _bar_trace(self, heights: Sequence[float], **more: object) -> Trace:
+        width = self.axis.step * (0.84 if len(self._bars) <= 120 else 1)
+        return {"type": "bar", "x": [bar.x for bar in self._bars], "y": heights, "width": width, **more}
+
+    def _stacks(self) -> Iterator[Trace]:
+        parts = [bar.peak.parts for bar in self._bars]
+        for kind, (name, colour) in palette.KINDS.items():
+            if kind == "schema" and self.each_tool:
+                yield from self._tools(name, colour)
+            elif any(heights := [part.get(kind, 0) for part in parts]):
+                yield self._bar_trace(heights, name=name, marker={"color": colour}, hoverinfo="skip")
+
+    def _tools(self, name: str, colour: str) -> Iterator[Trace]:
+        sizes = [Counter[str]() for _ in self._bars]
+        for size, bar in zip(sizes, self._bars, strict=True):
+            schemas = (piece for piece in bar.peak.input if piece.kind == "schema")
+            for index, piece in enumerate(schemas):
+                size[piece.name if index < _MOST_TOOLS else "other tools"] += round(
+                    piece.tokens * bar.peak.scale
+                )
+        for index, tool in enumerate(dict.fromkeys(tool for size in sizes for tool in size)):
+            yield self._bar_trace(
+                [size[tool] for size in sizes],
+                name=name,
+                legendgroup=name,
+                showlegend=not index,
+                marker={"color": colour if index % 2 else "#c9d0db"},
+                text=[f"{plotly_text(tool, 24)} {size[tool]:,}" for size in sizes],
+                textposition="inside",
+                insidetextanchor="middle",
+                textangle=0,
+                hoverinfo="skip",
+            )
+
+    def _targets(self) -> Trace:
+        """An unseen bar over each stack, so that it has one label and takes one click."""
+        return self._bar_trace(
+            [bar.peak.input_tokens for bar in self._bars],
+            base=0,
+            marker={"color": CLEAR},
+            showlegend=False,
+            hoverinfo="text",
+            hovertext=[_describe(bar) for bar in self._bars],
+            customdata=[{"call": bar.peak.number} for bar in self._bars],
+        )
+
+    def _nothing_removed(self) -> Trace:
+        return {
+            "name": "with nothing removed (estimate)",
+            "x": [bar.x for bar in self._bars],
+            "y": [max(call.input_tokens + call.kept_out for call in bar.calls) for bar in self._bars],
+            "mode": "lines",
+            "line": {"color": palette.ACCENT, "dash": "dot", "width": 2.5},
+            "hovertemplate": "~%{y:,} tokens with nothing removed<extra></extra>",
+        }
+
+    def _markers(self, top: float) -> Iterator[Trace]:
+        found: dict[str, list[tuple[Bar, int, list[tuple[Call, str]]]]] = {name: [] for name in _MARKERS}
+        for bar in self._bars:
+            events: dict[str, list[tuple[Call, str]]] = {}
+            for call in bar.calls:
+                for name, text in _events(self.trail, call):
+                    events.setdefault(name, []).append((call, text))
+            for level, (name, happened) in enumerate(events.items(), 1):
+                found[name].append((bar, level, happened))
+        labelled = sum(map(len, found.values())) <= _MOST_LABELS
+        for name, marks in found.items():
+            symbol, colour = _MARKERS[name]
+            yield {
+                "name": name,
+                "mode": "markers+text" if labelled else "markers",
+                "x": [bar.x for bar, _, _ in marks],
+                "y": [bar.peak.input_tokens + top * (0.075 * level - 0.03) for bar, level, _ in marks],
+                "marker": {"symbol": symbol, "color": colour, "size": 13 if len(marks) < 40 else 7},
+                "text": [happened[0][1] for _, _, happened in marks],
+                "textposition": "top right" if "summary" in name else "top center",
+                "cliponaxis": False,
+                "hoverinfo": "text",
+                "hovertext": [
+                    "<br>".join(f"Call {call.number:,}, {name}: {text}" for call, text in happened[:8])
+                    for _, _, happened in marks
+                ],
+                "customdata": [{"call": happened[0][0].number} for _, _, happened in marks],
+            }
+
+    def _beneath(self, top: float) -> Iterator[Trace]:
+        """Under the axis: the calls of other windows, and where the cacheable prefix broke."""
+        agent, own = self.calls[0].agent, self.calls[0].kind == "agent"
+        others = [call for call in self.trail.calls if own and (call.agent != agent or call.kind != "agent")]
+        apart = {
+            c.number: "the summariser" if c.kind == "summary" else plotly_text(c.agent.name) for c in others
+        }
+        breaks = {each.call: each.cause for each in cache_breaks(self.trail, agent)} if own else {}
+        for name, symbol, notes in (
+            ("another window", "circle", apart),
+            ("cache break", "line-ns-open", breaks),
+        ):
+            shown = {self.axis.x(n): n for n in notes if self.axis.first <= n <= self.axis.last}
+            yield {
+                "name": name,
+                "mode": "markers",
+                "x": list(shown),
+                "y": [-top * 0.026] * len(shown),
+                "marker": {
+                    "symbol": symbol,
+                    "size": 7,
+                    "color": palette.QUIET,
+                    "line": {"width": 2 * (notes is breaks)},
+                },
+                "hoverinfo": "text",
+                "hovertext": [f"Call {number:,}, {name}: {notes[number]}" for number in shown.values()],
+                "customdata": [{"call": number} for number in shown.values()],
+            }
+
+    def _strip(self, top: float) -> Iterator[Trace]:
+        if len(self.sightings) < self.calls[-1].number:
+            return
+        order = list(palette.STATES)
+        worst = [
+            max(b.calls, key=lambda c: order.index(self.sightings[c.number - 1].state)) for b in self._bars
+        ]
+        states = [self.sightings[call.number - 1].state for call in worst]
+        yield self._bar_trace(
+            [top * 0.085] * len(worst),
+            base=-top * 0.145,
+            name="found",
+            showlegend=False,
+            marker={"color": [palette.STATES[state] for state in states]},
+            hoverinfo="text",
+            hovertext=[
+                f"Call {c.number:,}, <b>{s}</b>: {MEANINGS[s]}" for c, s in zip(worst, states, strict=True)
+            ],
+            customdata=[place_of(call, self.sightings[call.number - 1]) for call in worst],
+        )
+
+
+def place_of(call: Call, seen: Sighting) -> dict[str, object]:
+    """The selection that shows where some text was at a call."""
+    place: dict[str, object] = {"call": call.number}
+    if seen.place:
+        return place | {"record": seen.place.record, "line": seen.place.line, "section": seen.place.section}
+    if seen.state == "context" and seen.piece:
+        return place | {"message": numbered(call).index(seen.piece) + 1, "view": "message"}
+    return place
+
+
+def _events(trail: Trail, call: Call) -> Iterator[tuple[str, str]]:
+    if call.summary:
+        before = trail.before(call)
+        fall = f"{short(before.input_tokens) if before else '?'} → {short(call.input_tokens)}"
+        yield "on-demand summary" if on_demand(call) else "automatic summary", fall
+    found = changes(trail, call)
+    if offloads := [change for change in found if change.cause == "offloaded"]:
+        was, now = sum(c.was.tokens for c in offloads), sum(c.now.tokens for c in offloads if c.now)
+        yield "offload", f"{short(was)} → {short(now)}" if was > now else "offload"
+    if dropped := Counter(change.cause for change in found if change.cause in UNSTORED):
+        yield "dropped", ", ".join(f"{number} {cause}" for cause, number in dropped.items())
+    if call.error:
+        yield "error", "failed"
+
+
+def _describe(bar: Bar) -> str:
+    call, parts = bar.peak, bar.peak.parts
+    lines = [f"<b>Call {call.number:,}: {'~' * call.estimated}{call.input_tokens:,} tokens</b>"]
+    if len(bar.calls) > 1:
+        lines.append(f"the largest of {count(len(bar.calls), 'call')}: drag across to zoom")
+    lines += [
+        f"{parts[kind]:,} {name}" for kind, (name, _) in reversed(palette.KINDS.items()) if kind in parts
+    ]
+    return "<br>".join(lines)

@@ -1,0 +1,177 @@
+"""What the chosen message stands for: a record, a section of history, or just itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ctxviz.analysis import paging
+from ctxviz.analysis.dropped import items_replaced
+from ctxviz.analysis.links import Citation
+from ctxviz.analysis.record_checks import is_text
+from ctxviz.analysis.summaries import replacement
+from ctxviz.trail import wording
+from ctxviz.trail.calls import Call
+from ctxviz.trail.folder import File
+from ctxviz.trail.messages import Kind, Message, Piece
+from ctxviz.trail.text import estimate_tokens, to_bytes
+from ctxviz.trail.trail import Trail
+from ctxviz.views.call_pane import MESSAGES_A_PAGE, first_line, has_original, unfolded
+from ctxviz.views.markup import render
+from ctxviz.views.scene import Scene
+from ctxviz.views.selection import folder_id
+from ctxviz.views.text_pane import text_page
+
+_ELSEWHERE = "This is the recorder's copy: the agent's backend keeps its files somewhere else."
+_MISSING = "This is the recorder's copy: the record is not in the folder."
+_NEVER_STORED = "This is the recorder's copy. Nothing was stored, so the agent cannot get it back."
+
+
+class Pane(NamedTuple):
+    html: str
+    file: File | None = None
+    """What it offers to download."""
+
+
+class Said(NamedTuple):
+    kind: Kind
+    record: str
+    tokens: int
+    line: str
+    text: str
+    found: bool
+
+
+def said(messages: Sequence[Message], find: str = "") -> list[Said]:
+    kinds = wording.classify_all(messages, may_open_with_summary=False)
+    return [
+        Said(kind, cites and wording.record_name(cites), m.tokens, first_line(m), unfolded(m, find), found)
+        for m, (kind, cites) in zip(messages, kinds, strict=True)
+        for found in [bool(find) and find in m.searchable]
+    ]
+
+
+def record_pane(scene: Scene) -> Pane:
+    piece, record = scene.piece, scene.selection.record
+    citation = Citation(scene.trail, piece) if piece else None
+    if not record and piece and scene.selection.view != "message":
+        record = piece.cites and wording.record_name(piece.cites)
+    elif not piece and (link := scene.link_to(record)):
+        citation = next((c for c in link.citations if c.trail is scene.trail), link.citations[0])
+    try:
+        return _Opened(scene, record, citation).pane()
+    except OSError as error:
+        return Pane(render("notice", tone="bad", text=f"{record} cannot be read: {error.strerror or error}."))
+
+
+@dataclass
+class _Opened:
+    scene: Scene
+    record: str
+    citation: Citation | None
+    views: dict[str, str] = field(default_factory=dict)
+    """The other ways to look at it, by the selection's `view`."""
+
+    @property
+    def _file(self) -> File | None:
+        return self.scene.folder.records.get(self.record)
+
+    def pane(self) -> Pane:
+        trail, piece = (self.citation.trail, self.citation.piece) if self.citation else (None, None)
+        as_sent = self.scene.selection.view == "message"
+        if trail and piece and piece.kind == "summary" and not as_sent:
+            return self._history(trail, trail.first_seen.get(piece))
+        if self.scene.folder.history(self.record):
+            return self._history(None, None)
+        if self.record:
+            return self._record()
+        if not (trail and piece):
+            return Pane(render("notice", tone="quiet", text="Choose a message or a record to read it here."))
+        if has_original(self.scene, piece) and not as_sent:
+            return self._text(self._copy(trail, trail.originals[piece].piece), _NEVER_STORED)
+        return self._text(self._copy(trail, piece, whole=True), "")
+
+    def _record(self) -> Pane:
+        citation, file, link = self.citation, self._file, self.scene.link_to(self.record)
+        if citation and citation.trail and citation.original:
+            if file and link and link.broken:
+                self.views = {"": "In the folder", "copy": "What the tool returned"}
+            if not file or (self.views and self.scene.selection.view == "copy"):
+                note = "" if file else _MISSING if citation.first_sight else _ELSEWHERE
+                return self._text(self._copy(citation.trail, citation.original.piece), note)
+        if not file:
+            return self._render("text", None, page=None, note="This record is not in the folder.")
+        if not is_text(self.record):
+            return self._render(
+                "text", file, page=None, note="This record is not text. Download it to open it."
+            )
+        return self._text(file, "")
+
+    def _text(self, file: File, note: str) -> Pane:
+        preview = self.citation.preview if self.citation and self.record else None
+        page = text_page(file, preview, self.scene.selection, self.scene.find)
+        piece = self.citation.piece if self.citation else None
+        seen = (preview.lines if preview else None) or {}
+        tokens = piece.tokens if piece else estimate_tokens(sum(map(len, seen.values())))
+        values = {"seen": seen, "seen_tokens": tokens, "most_matches": paging.MOST_MATCHES}
+        return self._render("text", file, page=page, note=note, tokens=estimate_tokens(file.size), **values)
+
+    def _copy(self, trail: Trail, piece: Piece, whole: bool = False) -> File:
+        def load() -> File:
+            message = trail.message(piece)
+            name = self.record or f"{piece.name or piece.kind}.txt"
+            return File.holding(name, to_bytes(message.shown if whole else message.record_text))
+
+        # One at a time, since a copy can be 100 MB.
+        held: dict[object, File] = self.scene.remember("copy", lambda: {None: File.holding("", b"")})
+        if (file := held.get((piece, whole))) is None:
+            held.clear()
+            file = held[piece, whole] = load()
+        return file
+
+    def _history(self, trail: Trail | None, call: Call | None) -> Pane:
+        scene, file, history = self.scene, self._file, self.scene.folder.history(self.record)
+        replaced = replacement(trail, call) if trail and call and call.summary else None
+        own = replaced.section(history) if replaced and history else None
+        sections = history.sections if history else []
+        index = min(scene.selection.section, len(sections)) - 1 if scene.selection.section > 0 else own
+        index = 0 if index is None and sections and not replaced else index
+        if index is not None and index >= 0:
+            messages, note = sections[index].messages, ""
+        elif trail and replaced:
+            messages, index = trail.read(replaced.pieces), None
+            lost = _MISSING if self.citation and self.citation.first_sight else _ELSEWHERE
+            note = "This is the recorder's copy: no section holds them." if file else lost
+            note = note if self.record else _NEVER_STORED
+        else:
+            return self._record()
+        is_own = replaced is not None and index == own
+        self.views = {"": "Replaced messages"}
+        self.views |= {"dropped": "What it dropped"} if is_own and trail and trail.origin != "history" else {}
+        self.views |= {"file": "Whole file"} if file else {}
+        if scene.selection.view == "file" and file:
+            return self._text(file, "")
+        if scene.selection.view == "dropped" and "dropped" in self.views and trail and call:
+            items = scene.remember(("items", call), lambda: items_replaced(trail, call, messages))
+            return self._render("dropped", file, items=items, note=note)
+        pages = max(1, -(-len(messages) // MESSAGES_A_PAGE))
+        hits = (i for i, message in enumerate(messages) if scene.find and scene.find in message.searchable)
+        page = min(max(scene.selection.part or next(hits, 0) // MESSAGES_A_PAGE + 1, 1), pages)
+        return self._render(
+            "history",
+            file,
+            note=note,
+            messages=said(messages[(page - 1) * MESSAGES_A_PAGE : page * MESSAGES_A_PAGE], scene.find),
+            total=len(messages),
+            tokens=sum(message.tokens for message in messages),
+            summarised_at=call.number if call and is_own else 0,
+            section=0 if index is None else index + 1,
+            sections=len(sections),
+            page=page,
+            pages=pages,
+        )
+
+    def _render(self, template: str, file: File | None, **values: Any) -> Pane:
+        scene, piece = self.scene, self.citation.piece if self.citation else None
+        title = self.record or (" ".join(filter(None, [piece.kind, piece.name])) if piece else "")
+        shared = {"title": title, "link": scene.link_to(self.record), "views": self.views, "scene": scene}
+        return Pane(render(template, folder=folder_id(scene.folder.path), **shared, **values), file)

@@ -1,0 +1,44 @@
+"""A table that is filtered, sorted and paged here, so that the browser only ever gets one page."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from ctxviz.views.selection import Selection
+
+T = TypeVar("T")
+
+
+class Column(NamedTuple, Generic[T]):
+    name: str
+    key: Callable[[T], Any] | None = None
+    """What it sorts by."""
+    numeric: bool = False
+
+
+@dataclass
+class Table(Generic[T]):
+    columns: Sequence[Column[T]]
+    rows: list[T]
+    matching: list[T]
+    page: int
+    pages: int
+    selection: Selection
+
+
+def table(
+    items: Sequence[T],
+    columns: Sequence[Column[T]],
+    text: Callable[[T], str],
+    selection: Selection,
+    size: int,
+) -> Table[T]:
+    """The filter's words must all be in an item's `text`. A minus before the sort column reverses it."""
+    words = selection.filter.casefold().split()
+    matching = [item for item in items if not words or all(word in text(item).casefold() for word in words)]
+    for column in columns:
+        if column.key and column.name == selection.sort.removeprefix("-"):
+            matching.sort(key=column.key, reverse=selection.sort.startswith("-"))
+    pages = max(1, -(-len(matching) // size))
+    page = min(max(selection.rows, 1), pages)
+    return Table(columns, matching[(page - 1) * size : page * size], matching, page, pages, selection)

@@ -1,0 +1,71 @@
+"""Every trail of an input, by the name that people know it by."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ctxviz.agents.runs import RunState
+from ctxviz.analysis.totals import totals
+from ctxviz.trail.folder import Folder
+from ctxviz.trail.text import headline
+from ctxviz.trail.trail import Trail
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    folder: Folder
+    trail: Trail | None
+    """None for a folder in which no trail can be made out."""
+    run: RunState | None
+
+    @property
+    def thread(self) -> str:
+        return self.trail.id if self.trail else ""
+
+    @property
+    def name(self) -> str:
+        if not self.trail:
+            return self.folder.name
+        if not self.run:
+            return headline(self.trail.name, 80)
+        # A recording keeps the name that the run had then, with a label after it for a second thread.
+        label = "" if self.trail.id == self.run.thread else self.trail.name.rpartition(": ")[2]
+        return ": ".join(filter(None, [self.run.name, label]))
+
+    @property
+    def started(self) -> str:
+        seconds = self.trail.started if self.trail else 0
+        return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds)) if 1e5 < seconds < 1e10 else ""
+
+    @property
+    def label(self) -> str:
+        return " · ".join(filter(None, [self.name, self.started[5:]]))
+
+    @property
+    def model(self) -> str:
+        if not self.trail:
+            return ""
+        return "scripted model" if self.trail.scripted else self.trail.calls[0].model
+
+    @property
+    def calls(self) -> int:
+        return len(self.trail.calls) if self.trail else 0
+
+    @property
+    def peak(self) -> int:
+        return totals(self.trail).peak_tokens if self.trail else 0
+
+    @property
+    def estimated(self) -> bool:
+        return bool(self.trail and totals(self.trail).estimated)
+
+
+def entries_of(folders: list[Folder], run_of: Callable[[Folder], RunState | None]) -> list[Entry]:
+    """Newest first."""
+    entries = [
+        Entry(folder, trail, run)
+        for folder in folders
+        for run in [run_of(folder)]
+        for trail in [*folder.trails] or [None]
+    ]
+    return sorted(entries, key=lambda entry: entry.trail.updated if entry.trail else -1, reverse=True)
