@@ -11,9 +11,11 @@ from ctxviz.analysis.findings import PROBLEMS, WARNINGS, Finding
 from ctxviz.analysis.gists import HistoryGist, history_gist
 from ctxviz.analysis.links import Link, LinkChecker, gather_links
 from ctxviz.analysis.proof import HistoryProof, name_messages, proof_findings, proofs
-from ctxviz.analysis.record_checks import record_findings, scan_records
+from ctxviz.analysis.record_checks import is_text, record_findings, scan_records
+from ctxviz.analysis.second_core import second_core
 from ctxviz.analysis.trail_checks import promises_history, trail_findings
 from ctxviz.trail import wording
+from ctxviz.trail.collector import collector_paused
 from ctxviz.trail.folder import Folder
 from ctxviz.trail.messages import Piece
 from ctxviz.trail.progress import Progress, silently
@@ -141,8 +143,25 @@ class Audit:
         return replace(self, findings=findings, links=links)
 
 
+@collector_paused()
 def audit(folder: Folder, progress: Progress = silently) -> Audit:
-    scans, histories = scan_records(folder, progress), {}
+    with second_core({name: file for name, file in folder.records.items() if is_text(name)}) as collect:
+        result = _gathered(folder, progress)
+        findings: list[Finding] = []
+        for done, trail in enumerate(folder.own_trails):
+            progress("Checking trails", done, len(folder.own_trails))
+            findings += trail_findings(trail)
+        scans = scan_records(folder, progress, collect)
+    checker = LinkChecker(folder)
+    findings += [finding for link in result.links for finding in checker.check(link)]
+    previewed = {link.record for link in result.links if link.kind == "preview"}
+    findings += record_findings(folder, scans, result.histories, previewed)
+    return result.with_findings([*findings, *_history_findings(result), *_missing_media(result)])
+
+
+def _gathered(folder: Folder, progress: Progress) -> Audit:
+    """An audit whose links are yet to be checked."""
+    histories = {}
     candidates = [name for name in folder.records if name.startswith(wording.HISTORY)]
     for done, name in enumerate(candidates):
         progress("Reading histories", done, len(candidates))
@@ -153,15 +172,7 @@ def audit(folder: Folder, progress: Progress = silently) -> Audit:
     if not previewed.isdisjoint(histories):  # An oversized user message can be a pasted history.
         histories = {name: history for name, history in histories.items() if name not in previewed}
         links = gather_links(folder, histories)
-    result = Audit(folder, links, histories, proofs(folder, histories), [])
-    checker = LinkChecker(folder)
-    findings = [finding for link in links for finding in checker.check(link)]
-    findings += record_findings(folder, scans, histories, previewed)
-    findings += [*_history_findings(result), *_missing_media(result)]
-    for done, trail in enumerate(folder.own_trails):
-        progress("Checking trails", done, len(folder.own_trails))
-        findings += trail_findings(trail)
-    return result.with_findings(findings)
+    return Audit(folder, links, histories, proofs(folder, histories, progress), [])
 
 
 def settled_audits(read: Callable[[], list[Folder]], progress: Progress = silently) -> list[Audit]:

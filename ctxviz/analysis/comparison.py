@@ -24,9 +24,9 @@ _LINE_END = re.compile(rb"(?<!\r)\r+\n")
 
 
 def preview_differences(preview: wording.Preview, file: File) -> list[Difference]:
-    differences = _against(preview, scan(file))
+    differences = _against(preview, scan(file, keep=False))
     # A blind conversion turns a record's own CRLF into CR CR LF, which is one line more.
-    return differences and _against(preview, scan(file, undo_crlf=True)) and differences
+    return differences and _against(preview, scan(file, undo_crlf=True, keep=False)) and differences
 
 
 def _against(preview: wording.Preview, found: Scan) -> list[Difference]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from html import escape
 from math import inf
 from typing import Literal, NamedTuple
-from xml.sax.saxutils import escape
 
 from ctxviz.analysis.paging import first_line_with
 from ctxviz.analysis.record_checks import is_text
@@ -80,7 +80,7 @@ class _Search:
         for piece, message in trail.messages(list(dict.fromkeys(pieces + [r.piece for r in self._results]))):
             searchable = _searchable(message)
             # A summariser is sent the conversation as XML.
-            if text in searchable or (piece in prompts and escape(text) in searchable):
+            if text in searchable or (piece in prompts and escape(text, quote=False) in searchable):
                 self._holding.add(piece)
             if leads := _leads(searchable, piece.cites):
                 self._leads[piece] = leads

@@ -1,11 +1,12 @@
 """The little that an audit needs to know of each message, so that no text has to stay in memory."""
 
-import json
 from collections.abc import Collection
+from itertools import starmap
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from ctxviz.analysis.scan import digest_of
 from ctxviz.trail import wording
 from ctxviz.trail.folder import Folder, History
 from ctxviz.trail.messages import Message, Role, ToolCall
@@ -26,6 +27,14 @@ class Ask(NamedTuple):
     """The record that it reads, if any, then a line break and which part."""
 
 
+class Shown(Struct, gc=False):
+    """A preview, with a digest in place of its lines."""
+
+    path: str
+    total_lines: int | None
+    digest: bytes
+
+
 class Gist(Struct, gc=False):
     role: Role
     tokens: int
@@ -34,7 +43,7 @@ class Gist(Struct, gc=False):
     cut_fingerprint: int
     """Likewise, were its large arguments truncated."""
     asks: tuple[Ask, ...] = ()
-    preview: wording.Preview | None = None
+    preview: Shown | None = None
     idle_compaction: str = ""
     extras: tuple[str, ...] = ()
     """The kinds of content beside its text, which a history may drop."""
@@ -67,7 +76,9 @@ def gist_of(message: Message, call_ids: Collection[str] = ()) -> Gist:
             gist.fingerprint = gist.cut_fingerprint if wording.ARGUMENT_CUT in whole else gist.fingerprint
         gist.asks = tuple(Ask(encodable(call.id), call.name, _reads(call)) for call in calls)
     elif message.role != "assistant":
-        gist.preview = wording.read_preview(message, call_ids)
+        if preview := wording.read_preview(message, call_ids):
+            digest = digest_of(preview.lines.values()) if preview.lines else b""
+            gist.preview = Shown(preview.path, preview.total_lines, digest)
         if message.role == "tool" and text.startswith(wording.IDLE_COMPACTION):
             gist.idle_compaction = headline(text)
     if not isinstance(message.content, str) or "<file url=" in text:
@@ -83,13 +94,12 @@ def history_gist(folder: Folder, record: str) -> HistoryGist | None:
 def _of_history(history: History | None) -> HistoryGist | None:
     if history is None:
         return None
-    gists = (gist_of(*each) for each in wording.with_call_ids(history.messages))
-    sections = [[next(gists) for _ in section.messages] for section in history.sections]
+    sections = [list(starmap(gist_of, wording.with_call_ids(s.messages))) for s in history.sections]
     return HistoryGist(sections, history.damage, history.damaged_line)
 
 
 def _spelled(calls: list[ToolCall]) -> str:
-    return encodable(json.dumps([(call.name, call.args) for call in calls], ensure_ascii=False, default=str))
+    return repr([(call.name, call.args) for call in calls])
 
 
 def _cut(call: ToolCall) -> ToolCall:

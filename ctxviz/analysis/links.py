@@ -6,8 +6,8 @@ from typing import Literal
 
 from ctxviz.analysis.comparison import differing_lines, preview_differences, same_text
 from ctxviz.analysis.findings import Difference, Finding
-from ctxviz.analysis.gists import HistoryGist, gist_of
-from ctxviz.analysis.scan import scan
+from ctxviz.analysis.gists import Gist, HistoryGist, Shown, gist_of
+from ctxviz.analysis.scan import survey
 from ctxviz.trail import wording
 from ctxviz.trail.calls import FileState, Result
 from ctxviz.trail.folder import Folder
@@ -38,13 +38,32 @@ class Citation:
     piece: Piece | None = None
     history: str = ""
     section: int = 0
-    quoted: wording.Preview | None = None
+    message: int = 0
+    """Its index in that section."""
+    folder: Folder | None = None
+    gist: Gist | None = None
+
+    @property
+    def quoted(self) -> wording.Preview | None:
+        """The preview in the history. The lines of every preview would not fit in memory, so it is read."""
+        history = self.folder.history(self.history) if self.folder else None
+        sections = history.sections[self.section :] if history else []
+        return (
+            next(map(wording.read_preview, sections[0].messages[self.message :]), None) if sections else None
+        )
 
     @property
     def preview(self) -> wording.Preview | None:
-        if self.trail and self.piece:
-            return self.trail.digest([self.piece], gist_of)[self.piece].preview
-        return self.quoted
+        return (
+            wording.read_preview(self.trail.message(self.piece)) if self.trail and self.piece else self.quoted
+        )
+
+    @property
+    def shown(self) -> Shown | None:
+        gist = (
+            self.trail.digest([self.piece], gist_of)[self.piece] if self.trail and self.piece else self.gist
+        )
+        return gist.preview if gist else None
 
     @property
     def original(self) -> Result | None:
@@ -96,8 +115,13 @@ def gather_links(folder: Folder, histories: Mapping[str, HistoryGist]) -> list[L
                 cite("summary" if piece.kind == "summary" else "preview", piece.cites, Citation(trail, piece))
     for name, history in histories.items():
         for index, section in enumerate(history.sections):
-            for preview in filter(None, (gist.preview for gist in section)):
-                cite("preview", preview.path, Citation(history=name, section=index, quoted=preview))
+            for position, gist in enumerate(section):
+                if gist.preview:
+                    cite(
+                        "preview",
+                        gist.preview.path,
+                        Citation(None, None, name, index, position, folder, gist),
+                    )
     return list(links.values())
 
 
@@ -126,7 +150,7 @@ class LinkChecker:
         was_here = [citation for citation in link.citations if citation.first_sight]
         if file is None:
             yield self._absent(link, was_here), ""
-        elif scan(file).error:
+        elif survey(file).error:
             yield "unchecked", ""
         elif link.kind == "summary":
             yield "verified", "existence"
@@ -152,10 +176,10 @@ class LinkChecker:
             return None
         file = self._folder.records[link.record]
         found, second = (
-            scan(file).sha256,
+            survey(file).sha256,
             self._folder.records.get(wording.second_name(link.record, known.sha256)),
         )
-        if known.sha256 == found or (second and scan(second).sha256 == known.sha256):
+        if known.sha256 == found or (second and survey(second).sha256 == known.sha256):
             return "verified", "hash"
         if first_sight and first_sight.sha256 == found and found not in self._results:
             return None  # A middleware changed the result before it was stored, and nothing has since.
@@ -172,6 +196,12 @@ class LinkChecker:
         return "mismatch", "hash"
 
     def _by_lines(self, link: Link, citation: Citation) -> tuple[Status, Proof]:
+        shown, found = citation.shown, survey(self._folder.records[link.record])
+        if shown and (shown.total_lines, shown.digest) in (
+            (found.lines, found.edges),
+            (None, found.first_ten),
+        ):
+            return "verified", "lines"
         preview = citation.preview
         if preview is None or preview.lines is None:
             message = f"The preview of {link.record} is in a wording that ctxviz does not know."

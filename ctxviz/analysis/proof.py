@@ -14,6 +14,7 @@ from ctxviz.trail.calls import FileState
 from ctxviz.trail.folder import File, Folder
 from ctxviz.trail.keys import mask_keys
 from ctxviz.trail.messages import Message, Piece
+from ctxviz.trail.progress import Progress
 from ctxviz.trail.text import count, encodable, headline
 
 _NAMED_MESSAGES = 20
@@ -46,23 +47,18 @@ def prove(
     folder: Folder, record: str, history: HistoryGist | None, claims: list[Replacement]
 ) -> HistoryProof:
     proof, stored = HistoryProof(record, claims), _Stored(folder, record, history)
-    taken: set[str] = set()
     unmatched: dict[Replacement, list[tuple[Piece, bool]]] = {}
-    for claim in claims:
-        # A message with no id was added to one request only, and was never in the conversation.
-        replaced = [*claim.messages, [claim.reply]] if claim.reply else claim.messages
-        messages = [forms for forms in replaced if forms[0].slot and forms[0].slot not in taken]
-        taken.update(forms[0].slot for forms in messages)
-        gists = claim.trail.digest((forms[0] for forms in messages), gist_of)
-        copies = [stored.take(gists[forms[0]]) or stored.take_any(claim, forms) for forms in messages]
-        last = max((index for index, copy in enumerate(copies) if copy), default=-1)
-        unmatched[claim] = [(messages[i][0], i > last) for i, copy in enumerate(copies) if not copy]
-        for forms, copy in zip(messages, copies, strict=True):
-            if copy:
-                proof.found += 1
-                if (gist := gists[forms[0]]).extras:
-                    proof.dropped.update(set(gist.extras) - set(copy.extras))
-                    proof.files |= set(copy.files) - set(gist.files)
+    quoted: set[str] = set()
+    for claim, pairs in _paired(claims, stored).items():
+        last = max((index for index, (_, _, copy) in enumerate(pairs) if copy), default=-1)
+        unmatched[claim] = [(piece, i > last) for i, (piece, _, copy) in enumerate(pairs) if not copy]
+        for _, gist, copy in pairs:
+            proof.found += bool(copy)
+            if copy and gist.extras:
+                proof.dropped.update(set(gist.extras) - set(copy.extras))
+                proof.files.update(copy.files)
+                quoted.update(gist.files)
+    proof.files -= quoted
 
     saved = [claim for claim in claims if claim.summary.cites]
     sights = [sight for claim in saved if (sight := claim.trail.cited_files.get(claim.summary))]
@@ -79,6 +75,26 @@ def prove(
             else:
                 proof.missing.setdefault(claim, []).append(piece)
     return proof
+
+
+def _paired(
+    claims: list[Replacement], stored: "_Stored"
+) -> dict[Replacement, list[tuple[Piece, Gist, Gist | None]]]:
+    """Each replaced message, once, with its copy in the history."""
+    taken: set[str] = set()
+    exact = {}
+    for claim in claims:
+        replaced = [*claim.messages, [claim.reply]] if claim.reply else claim.messages
+        # A message with no id was added to one request only, and was never in the conversation.
+        messages = [forms for forms in replaced if forms[0].slot and forms[0].slot not in taken]
+        taken.update(forms[0].slot for forms in messages)
+        gists = claim.trail.digest((forms[0] for forms in messages), gist_of)
+        exact[claim] = [(forms, gists[forms[0]], stored.take(gists[forms[0]])) for forms in messages]
+    # Looser matches come last, or they would take the copies of other messages.
+    return {
+        claim: [(forms[0], gist, copy or stored.take_any(claim, forms)) for forms, gist, copy in each]
+        for claim, each in exact.items()
+    }
 
 
 def proof_findings(proof: HistoryProof) -> Iterator[Finding]:
@@ -181,6 +197,11 @@ def _begins_as(data: bytes, sights: Iterable[FileState]) -> bool:
     return True
 
 
-def proofs(folder: Folder, histories: Mapping[str, HistoryGist]) -> dict[str, HistoryProof]:
-    claimed = recorded_replacements(folder).items()
-    return {record: prove(folder, record, histories.get(record), claims) for record, claims in claimed}
+def proofs(
+    folder: Folder, histories: Mapping[str, HistoryGist], progress: Progress
+) -> dict[str, HistoryProof]:
+    claimed, found = recorded_replacements(folder), dict[str, HistoryProof]()
+    for record, claims in claimed.items():
+        progress("Checking histories", len(found), len(claimed))
+        found[record] = prove(folder, record, histories.get(record), claims)
+    return found

@@ -1,18 +1,17 @@
 """The checks that need only a record's own bytes."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from ctxviz.analysis.findings import Finding
 from ctxviz.analysis.gists import HistoryGist
-from ctxviz.analysis.scan import Scan, scan
+from ctxviz.analysis.scan import SURVEY, Scan, digest_of, scan, survey
 from ctxviz.trail import wording
 from ctxviz.trail.folder import Folder
 from ctxviz.trail.progress import Progress
 from ctxviz.trail.text import count, estimate_tokens
 
-_BATCH = 64
+_BLANK = digest_of([])
 _LISTED = 10
 
 
@@ -20,18 +19,14 @@ def is_text(record: str) -> bool:
     return not record.startswith((wording.MEDIA, wording.BLOBS))
 
 
-def scan_records(folder: Folder, progress: Progress) -> dict[str, Scan]:
-    def scan_batch(names: list[str]) -> dict[str, Scan]:
-        return {name: scan(folder.records[name], text=is_text(name)) for name in names}
-
-    names, scans = list(folder.records), dict[str, Scan]()
-    if len(names) <= _BATCH:
-        return scan_batch(names)
-    # Reading, hashing and searching for keys all release the interpreter's lock.
-    with ThreadPoolExecutor(2) as pool:
-        for batch in pool.map(scan_batch, (names[i : i + _BATCH] for i in range(0, len(names), _BATCH))):
-            scans |= batch
-            progress("Reading records", len(scans), len(names))
+def scan_records(folder: Folder, progress: Progress, collect: Callable[[], None]) -> dict[str, Scan]:
+    """`collect` takes in what a second process has done meanwhile."""
+    scans: dict[str, Scan] = {}
+    for name, file in folder.records.items():
+        if not file.knows(SURVEY):
+            collect()
+            progress("Reading records", len(scans), len(folder.records))
+        scans[name] = survey(file) if is_text(name) else scan(file, text=False)
     return scans
 
 
@@ -78,7 +73,7 @@ def _named_by_hash(name: str, found: Scan) -> Iterator[Finding]:
 
 
 def _uncited_findings(name: str, found: Scan) -> Iterator[Finding]:
-    in_history, is_empty = name.startswith(wording.HISTORY), not any(found.head) and found.lines < 2
+    in_history, is_empty = name.startswith(wording.HISTORY), found.edges == _BLANK
     if is_empty and in_history:
         yield Finding("history-damaged", name, f"{name} is empty.")
     elif is_empty:

@@ -2,7 +2,7 @@
 
 import codecs
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO
 
 from msgspec import Struct
@@ -10,8 +10,10 @@ from msgspec import Struct
 from ctxviz.trail import wording
 from ctxviz.trail.folder import File
 from ctxviz.trail.keys import find_keys, masked
+from ctxviz.trail.text import to_bytes
 
 BOM = "\ufeff"
+SURVEY = "survey"
 _BLOCK = 2 << 20
 _OTHER_BREAKS = "\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _HEAD_LINES = 2 * wording.PREVIEW_EDGE_LINES
@@ -24,6 +26,9 @@ class Scan(Struct, gc=False):
     head: list[str] = []
     tail: list[str] = []
     """The first and last lines, clipped as a preview clips them."""
+    edges: bytes = b""
+    first_ten: bytes = b""
+    """Digests of the lines that a preview shows, in its present form and in its oldest."""
     long_line: int = 0
     """The number of the first line that `read_file` cannot return whole."""
     keys: list[tuple[int, str]] = []
@@ -37,8 +42,25 @@ class Scan(Struct, gc=False):
         return self.tail[-1 - from_end] if 0 <= from_end < len(self.tail) else None
 
 
-def scan(file: File, *, text: bool = True, undo_crlf: bool = False) -> Scan:
-    return file.remember(("scan", text, undo_crlf), lambda: _scan(file, text, undo_crlf))
+def scan(file: File, *, text: bool = True, undo_crlf: bool = False, keep: bool = True) -> Scan:
+    return file.remember(("scan", text, undo_crlf), lambda: _scan(file, text, undo_crlf), keep)
+
+
+def survey(file: File) -> Scan:
+    """A scan of text without its first and last lines, so that one of every record fits in memory."""
+    return file.remember(SURVEY, lambda: _without_lines(_scan(file, is_text=True, undo_crlf=False)))
+
+
+def _without_lines(found: Scan) -> Scan:
+    head, tail = ([line[: wording.PREVIEW_LINE_LIMIT] for line in part] for part in (found.head, found.tail))
+    found.first_ten = digest_of(head)
+    found.edges = digest_of(head[: len(tail)] + tail) if found.lines > len(head) else found.first_ten
+    found.head = found.tail = []
+    return found
+
+
+def digest_of(lines: Iterable[str]) -> bytes:
+    return hashlib.sha256(to_bytes("\n".join(lines))).digest()[:8]
 
 
 def blocks(stream: IO[bytes], size: int = _BLOCK) -> Iterator[bytes]:
@@ -52,7 +74,7 @@ def blocks(stream: IO[bytes], size: int = _BLOCK) -> Iterator[bytes]:
 
 def with_lf(text: str) -> str:
     """The text with LF for every break that `str.splitlines`, and so deepagents, knows."""
-    if not any(character in text for character in _OTHER_BREAKS):
+    if not any(map(text.__contains__, _OTHER_BREAKS)):
         return text
     return "\n".join((text + "x").splitlines())[:-1]
 

@@ -1,10 +1,10 @@
 """Split a history file into sections and messages. One file can mix the XML and plain forms."""
 
+import html
 import json
 import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from xml.sax.saxutils import unescape
 
 from ctxviz.sources import limits
 from ctxviz.sources.plain_history import PlainForm
@@ -102,11 +102,11 @@ def _xml_message(kind: str, body: str) -> Message:
     message = Message(_ROLES.get(kind, "user"))
     if "<tool_call " in body:
         message.tool_calls = [
-            ToolCall(_attribute(call_id), _attribute(name), _arguments(unescape(arguments)))
+            ToolCall(_attribute(call_id), _attribute(name), _arguments(_unescape(arguments)))
             for call_id, name, arguments in _TOOL_CALL.findall(body)
         ]
         body = body.partition("<content>")[2].rpartition("</content>")[0]
-    message.content = _blocks(body) if "<" in body else unescape(body)
+    message.content = _blocks(body) if "<" in body else _unescape(body)
     return message
 
 
@@ -116,18 +116,23 @@ def _blocks(body: str) -> list[object]:
     for block in _BLOCK.finditer(body):
         kind, attributes, inner = block.groups()
         url = _URL.search(attributes)
-        details = {"url": _attribute(url[1])} if url else {kind: unescape(inner or "")}
-        blocks += [unescape(body[end : block.start()]), {"type": kind, **details}]
+        details = {"url": _attribute(url[1])} if url else {kind: _unescape(inner or "")}
+        blocks += [_unescape(body[end : block.start()]), {"type": kind, **details}]
         end = block.end()
-    return [block for block in [*blocks, unescape(body[end:])] if block]
+    return [block for block in [*blocks, _unescape(body[end:])] if block]
 
 
 def _attribute(quoted: str) -> str:
-    return unescape(quoted[1:-1], {"&quot;": '"', "&#10;": "\n", "&#13;": "\r", "&#9;": "\t"})
+    return html.unescape(quoted[1:-1])
+
+
+def _unescape(text: str) -> str:
+    """Text has only these three entities, and on a page of markup this is many times quicker than html's."""
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&") if "&" in text else text
 
 
 def _arguments(text: str) -> object:
     try:
-        return json.loads(text)
+        return limits.within_nesting(json.loads(text)) if len(text) > limits.MAX_NESTING else json.loads(text)
     except (ValueError, RecursionError):
         return text

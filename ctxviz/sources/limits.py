@@ -8,7 +8,7 @@ MAX_UNPACKED_BYTES = 4 << 30
 MAX_PARSED_BYTES = 512 << 20
 """For one history or transcript, which is held in memory."""
 MAX_NESTING = 200
-"""Of a transcript's JSON."""
+"""Of JSON, in a transcript or in a tool call's arguments."""
 
 
 def check_count(entries: int, where: str) -> None:
@@ -26,6 +26,16 @@ def check_unpacked(size: int, where: str) -> None:
         raise Unusable(
             f"{where} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB. Unpack it and give its path."
         )
+
+
+def within_nesting(value: object) -> object:
+    """Raises RecursionError now, where it can be reported, if walking the value later might."""
+    level = [value]
+    for _ in range(MAX_NESTING):
+        parents = [v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)]
+        if not (level := [child for parent in parents for child in parent]):
+            return value
+    raise RecursionError
 
 
 def check_parsed(size: int) -> None:

@@ -6,6 +6,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 
+from ctxviz.sources.limits import within_nesting
 from ctxviz.trail.folder import Section
 from ctxviz.trail.messages import Message, Role, ToolCall
 from ctxviz.trail.wording import HEADING
@@ -89,6 +90,7 @@ def _tool_calls(source: str) -> list[ToolCall]:
         return []
     try:
         calls = json.loads(source) if source[2] == '"' else ast.literal_eval(source)
+        within_nesting(calls)
         return [ToolCall(str(call.get("id") or ""), str(call["name"]), call.get("args")) for call in calls]
     except (ValueError, SyntaxError, TypeError, KeyError, AttributeError, RecursionError, MemoryError):
         return []

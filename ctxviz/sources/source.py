@@ -10,6 +10,7 @@ from pathlib import Path
 from ctxviz.sources import archives
 from ctxviz.sources.assembly import Assembly
 from ctxviz.sources.listing import DATABASE_SIDECARS, Listing, is_litter, list_directory, local_file
+from ctxviz.trail.collector import collector_paused
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.folder import File, Folder
 from ctxviz.trail.progress import Progress, silently
@@ -54,6 +55,7 @@ class Source:
     def _scratch(self) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(prefix="ctxviz-")
 
+    @collector_paused()
     def read(self, progress: Progress = silently) -> list[Folder]:
         """The folders as they are now. Only what has changed is read again, and a folder that
         has not changed is the same object as before."""

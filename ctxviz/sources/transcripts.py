@@ -52,8 +52,7 @@ def read_transcript(file: File) -> tuple[list[State], str]:
         text, end, decoder = file.read().decode(encoding, errors="surrogatepass"), 0, json.JSONDecoder()
         while start := _VALUE_START.search(text, end):
             value, end = decoder.raw_decode(text, start.start())
-            _check_nesting(value)
-            values.append(value)
+            values.append(limits.within_nesting(value))
     except UnicodeDecodeError as error:
         damage = f"The transcript is not {encoding.upper()} text: {error.reason} at byte {error.start:,}."
     except RecursionError:
@@ -61,19 +60,6 @@ def read_transcript(file: File) -> tuple[list[State], str]:
     except (ValueError, OSError) as error:
         damage = f"The transcript is cut short or is not JSON: {error}."
     return _states(values, file.name), damage if is_ours else ""
-
-
-def _check_nesting(value: object) -> None:
-    level = [value]
-    for _ in range(limits.MAX_NESTING):
-        parents = [
-            each.values() if isinstance(each, dict) else each
-            for each in level
-            if isinstance(each, dict | list)
-        ]
-        if not (level := [child for parent in parents for child in parent]):
-            return
-    raise RecursionError
 
 
 def _states(values: list[Any], name: str) -> list[State]:

@@ -43,6 +43,9 @@ class File:
         with self.open() as stream:
             return stream.read(limit)
 
+    def knows(self, key: object) -> bool:
+        return key in self._memo
+
     def remember(self, key: object, work_out: Callable[[], T], keep: bool = True) -> T:
         """Work something out once for this version of the file."""
         result: T = self._memo[key] if key in self._memo else work_out()
