@@ -11,11 +11,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
 from ctxviz.recording import events
+from ctxviz.recording.inputs import Item, LastInput, difference
 from ctxviz.recording.writer import Writer, ruins_file
 from ctxviz.trail import wording
 from ctxviz.trail.calls import Agent, CallKind, FileState, Usage
@@ -43,15 +44,6 @@ class Invocation:
     opened_in: Writer | None = None
 
 
-class Item(NamedTuple):
-    """Something in a call's input, in a form that is cheap to recognise from the call before."""
-
-    identity: object
-    content: object
-    """Compared by equality: while it is the same, the item is not looked at again."""
-    source: Any
-
-
 Describe = Callable[[Writer, Item], tuple[object, list[Piece]]]
 """Gives a copy of a new item's content that nobody else can change, and the item's pieces."""
 
@@ -64,13 +56,6 @@ class Ticket(NamedTuple):
     call: int
 
 
-@dataclass(slots=True)
-class _LastInput:
-    call: int = 0
-    items: dict[object, tuple[object, int, int]] = field(default_factory=dict)
-    """For each identity: its content, and where its pieces start and stop."""
-
-
 class Journal:
     @staticmethod
     def of(folder: str | os.PathLike[str]) -> "Journal":
@@ -81,7 +66,7 @@ class Journal:
         self.folder = folder
         self._lock = threading.RLock()
         self._writer: Writer | None = None
-        self._last: OrderedDict[tuple[str, Agent], _LastInput] = OrderedDict()
+        self._last: OrderedDict[tuple[str, Agent], LastInput] = OrderedDict()
         self._lost: dict[Invocation, tuple[int, str]] = {}
         self._complained = False
 
@@ -98,8 +83,8 @@ class Journal:
         with self._recording(invocation) as pending:
             writer = self._open(invocation)
             window = (invocation.thread, agent)
-            last = self._last.get(window) or _LastInput()
-            steps, placed = _difference(last, items, lambda item: describe(writer, item))
+            last = self._last.get(window) or LastInput()
+            steps, placed = difference(last, items, lambda item: describe(writer, item))
             new = [piece for step in steps for piece in step.new]
             cited = [(piece, state) for piece in new if piece.cites and (state := self._look_at(piece.cites))]
             writer.calls += 1
@@ -111,7 +96,7 @@ class Journal:
                 )
             )
             if kind == "agent":
-                self._last[window] = _LastInput(call, placed)
+                self._last[window] = LastInput(call, placed, len(items))
                 self._last.move_to_end(window)
                 if len(self._last) > REMEMBERED_AGENTS:
                     self._last.popitem(last=False)
@@ -209,28 +194,3 @@ _in_use: WeakValueDictionary[tuple[int, Path], Journal] = WeakValueDictionary()
 def _shared(pid: int, folder: Path) -> Journal:
     """A server that records each request in a folder of its own must not run out of descriptors."""
     return _in_use.setdefault((pid, folder), Journal(folder))
-
-
-def _difference(
-    last: _LastInput, items: Sequence[Item], describe: Callable[[Item], tuple[object, list[Piece]]]
-) -> tuple[list[events.Step], dict[object, tuple[object, int, int]]]:
-    """Express an input as runs of the last one and new pieces, and note where each item now lies."""
-    steps: list[events.Step] = []
-    placed: dict[object, tuple[object, int, int]] = {}
-    start = stop = size = 0
-    new: list[Piece] = []
-    for item in items:
-        known = last.items.get(item.identity)
-        if known and known[0] == item.content and item.identity not in placed:
-            content, begins, ends = known
-            if new or begins != stop:
-                steps.append(events.Step(start, stop, new))
-                start, new = begins, []
-            stop, length = ends, ends - begins
-        else:
-            content, pieces = describe(item)
-            new += pieces
-            length = len(pieces)
-        placed[item.identity] = (content, size, size + length)
-        size += length
-    return [*steps, events.Step(start, stop, new)], placed

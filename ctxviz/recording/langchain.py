@@ -1,13 +1,12 @@
 """LangChain's messages, usage and tool schemas in our terms, and back."""
 
-import copy
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
-from ctxviz.recording.journal import Item
+from ctxviz.recording.inputs import Item, snapshot
 from ctxviz.recording.writer import Writer
 from ctxviz.trail.messages import Message, Piece, Role, ToolCall
 
@@ -58,7 +57,7 @@ def input_items(messages: Sequence[BaseMessage], tools: object) -> list[Item]:
 
 
 def describe(writer: Writer, item: Item) -> tuple[object, list[Piece]]:
-    content = copy.deepcopy(item.content)
+    content = snapshot(item.content)
     if not isinstance(item.source, BaseMessage):
         return content, [schema_piece(writer, schema) for schema in _schemas(item.source)]
     message = to_message(item.source)

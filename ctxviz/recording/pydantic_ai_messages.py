@@ -1,6 +1,5 @@
 """pydantic-ai's messages, usage and tool definitions in our terms."""
 
-import copy
 import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -11,7 +10,7 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai_summarization.processor import DEFAULT_CONTINUATION_PROMPT
 from pydantic_core import to_jsonable_python
 
-from ctxviz.recording.journal import Item
+from ctxviz.recording.inputs import Item, snapshot
 from ctxviz.recording.langchain import schema_piece
 from ctxviz.recording.writer import Writer
 from ctxviz.trail.calls import Usage
@@ -39,7 +38,7 @@ def input_items(messages: Sequence[pai.ModelMessage], parameters: ModelRequestPa
 
 
 def describe(writer: Writer, item: Item) -> tuple[object, list[Piece]]:
-    content = copy.deepcopy(item.content)
+    content = snapshot(item.content)
     if isinstance(content, dict):
         return content, [schema_piece(writer, content)]
     assert isinstance(content, Message)

@@ -17,6 +17,9 @@ from ctxviz.trail import wording
 from ctxviz.trail.messages import Kind, Message, Piece
 from ctxviz.trail.text import encodable
 
+_REMEMBERED_BODIES = 10_000
+"""Bounds a server's memory. A body that was forgotten is compressed again, and still stored once."""
+
 
 class Writer:
     """Commits each event with the bodies that it needs. The caller serialises access.
@@ -33,6 +36,7 @@ class Writer:
         self.calls = 0
         self._compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
         self._bodies: dict[bytes, bytes] = {}
+        self._stored: set[bytes] = set()
         self._database = sqlite3.connect(self.path, check_same_thread=False, timeout=2)
         # At exit the connection stays open, for the calls of later exit handlers and daemon threads.
         self._tidy = weakref.finalize(self, _drop_journal, self._database, os.getpid())
@@ -64,7 +68,8 @@ class Writer:
         """Describe a message, and hold its body for the next commit."""
         body = events.encode_body(message)
         key = hashlib.sha256(body).digest()
-        self._bodies[key] = body
+        if key not in self._stored:
+            self._bodies[key] = body
         kind, cites = (kind, "") if kind else wording.classify(message, opens_conversation=False)
         return Piece(
             key,
@@ -84,10 +89,12 @@ class Writer:
         bodies, self._bodies = self._bodies, {}
         with self._database as database:
             for key, body in bodies.items():
-                if not database.execute("SELECT 1 FROM bodies WHERE sha256 = ?", (key,)).fetchone():
-                    database.execute("INSERT INTO bodies VALUES (?, ?)", (key, self._compress(body)))
-            rows = [(events.encode_event(event),) for event in new_events]
-            database.executemany("INSERT INTO events (data) VALUES (?)", rows)
+                database.execute("INSERT OR IGNORE INTO bodies VALUES (?, ?)", (key, self._compress(body)))
+            for event in new_events:
+                database.execute("INSERT INTO events (data) VALUES (?)", (events.encode_event(event),))
+        if len(self._stored) > _REMEMBERED_BODIES:
+            self._stored.clear()
+        self._stored.update(bodies)
 
     def close(self) -> None:
         self._tidy()

@@ -8,13 +8,16 @@ import socket
 import subprocess
 import time
 from contextlib import closing
+from functools import partial
 
 import pytest
 
 from ctxviz import Policy
+from ctxviz.agents import models
 from ctxviz.agents.evidence import Evidence
 from ctxviz.agents.runner import Runner
 from ctxviz.agents.runs import Job, RunSpec, create_run, own_run
+from ctxviz.agents.worker import kill_children
 from ctxviz.analysis.audit import audit
 
 pytestmark = pytest.mark.live
@@ -38,6 +41,7 @@ def base_url(tmp_path_factory):
                 time.sleep(0.5)
             yield f"http://{HOST}:{port}/v1"
         finally:
+            kill_children(server.pid)  # The model runs in a process of its own.
             server.kill()
 
 
@@ -50,11 +54,13 @@ def listens(port):
 def carry_out(base_url, tmp_path, monkeypatch):
     """Runs jobs, prints what came of them, and gives the last state and the trail's evidence."""
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    # Left alone, the model rambles for minutes.
+    monkeypatch.setattr(
+        models, "init_chat_model", partial(models.init_chat_model, extra_body={"max_tokens": 60})
+    )
 
-    def carry_out(jobs, **settings):
-        folder = create_run(
-            tmp_path, RunSpec("hotel-reviews", f"openai-compatible:{MODEL}", base_url, **settings)
-        )
+    def carry_out(jobs, scenario="large-report", **settings):
+        folder = create_run(tmp_path, RunSpec(scenario, f"openai-compatible:{MODEL}", base_url, **settings))
         with closing(Runner(folder, own_run(folder))) as runner:
             for job in jobs:
                 state = runner.do(job)
@@ -73,7 +79,7 @@ def carry_out(base_url, tmp_path, monkeypatch):
 
 
 def test_a_scenario_says_what_the_model_did_not_do(carry_out):
-    state, run = carry_out([Job("play")])
+    state, run = carry_out([Job("play")], "hotel-reviews")
     offloaded = state.checks[0]
     assert offloaded.held == bool(run.pieces("preview"))
     assert offloaded.held or offloaded.detail == "fetch_reviews was never called."

@@ -11,7 +11,8 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 
 from ctxviz.agents.replay.calibration import Size
 from ctxviz.agents.replay.script import Script, Step
-from ctxviz.recording.journal import Invocation, Item, Journal, Ticket
+from ctxviz.recording.inputs import Item
+from ctxviz.recording.journal import Invocation, Journal, Ticket
 from ctxviz.recording.langchain import to_message
 from ctxviz.recording.writer import Writer
 from ctxviz.trail.calls import CallKind, Usage
