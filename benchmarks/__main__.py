@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.measure import ENVIRONMENT, ROOT
 
-USUAL = ["recorder", "audit", "commands", "dashboard"]
+USUAL = ["recorder", "start", "replay", "audit", "commands", "dashboard"]
 ON_REQUEST = ["peers", "remote", "kills", "crowd", "fuzz", "limits", "soak"]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
