@@ -8,6 +8,7 @@ import json
 import os
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -22,12 +23,28 @@ class Announcer(BaseCallbackHandler):
         os.write(1, f"finished {time.time()}\n".encode())
 
 
+_inside: list[float] = []
+"""CPU seconds of each call to our recorder."""
+
+
+def _clocked(handler: BaseCallbackHandler) -> BaseCallbackHandler:
+    def clock(hook, *arguments, **named):
+        started = time.thread_time()
+        hook(*arguments, **named)
+        _inside.append(time.thread_time() - started)
+
+    for name in vars(type(handler)):
+        if name.startswith("on_"):
+            setattr(handler, name, partial(clock, getattr(handler, name)))
+    return handler
+
+
 def start_tracer(name: str, folder: Path, url: str) -> tuple[list[BaseCallbackHandler], Callable[[], object]]:
     """Gives the tracer's callbacks and its flush. Peers export in batches, and keep their other defaults."""
     if name == "ctxviz":
         from ctxviz import Recorder
 
-        return [Recorder(folder)], lambda: None
+        return [_clocked(Recorder(folder))], lambda: None
     if name == "Phoenix":
         from openinference.instrumentation.langchain import LangChainInstrumentor
         from phoenix.otel import register
@@ -64,7 +81,7 @@ def main() -> None:
     wall, cpu = time.perf_counter(), time.process_time()
     workload.run(callbacks + [Announcer()] * options.announce, options.thread)
     flush()
-    cost = {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
+    cost = {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu, "inside": sum(_inside)}
     print(json.dumps(cost | {"calls": len(workload.model.replies), "content": workload.content_bytes}))
 
 

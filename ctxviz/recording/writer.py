@@ -34,7 +34,7 @@ class Writer:
         stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
         self.path = directory / f"{stamp}-{secrets.token_hex(6)}{events.SUFFIX}"
         self.calls = 0
-        self._compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+        self._compress = zstandard.ZstdCompressor(level=2, write_checksum=True).compress
         self._bodies: dict[bytes, bytes] = {}
         self._stored: set[bytes] = set()
         self._database = sqlite3.connect(self.path, check_same_thread=False, timeout=2)
