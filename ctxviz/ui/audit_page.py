@@ -1,8 +1,10 @@
 """Take in a folder, and lay out its audit."""
 
 from functools import partial
+from typing import Literal
 
 import streamlit as st
+from msgspec.structs import replace
 
 from ctxviz.analysis.audit import Audit
 from ctxviz.analysis.export import zipped
@@ -11,6 +13,7 @@ from ctxviz.analysis.tables import links_csv
 from ctxviz.sources.source import UPLOAD
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.folder import File, Folder
+from ctxviz.trail.progress import Progress
 from ctxviz.ui import access, controls, inputs, runs, url
 from ctxviz.ui.library import Library
 from ctxviz.ui.panels import chart, notice, show, with_progress
@@ -20,19 +23,19 @@ from ctxviz.views.scene import Scene
 from ctxviz.views.selection import address, folder_id
 
 _CASES_OF_A_KIND = 5
-_MOST_CHOICES = 200
+_UPLOADERS: dict[str, Literal["directory", True]] = {
+    "Upload a folder": "directory",
+    "or a .zip, .tar.gz or loose files": True,
+}
 
 
 def ways_in() -> None:
     # A new key empties the uploaders, so that the next upload replaces this one and is not added to it.
     batch = st.session_state.setdefault("uploads", 0)
     folder, files, other = st.columns(3)
-    for column, label, many in (
-        (folder, "Upload a folder", "directory"),
-        (files, "or a .zip, .tar.gz or loose files", True),
-    ):
+    for column, label, many in zip((folder, files), _UPLOADERS, _UPLOADERS.values(), strict=True):
         key = f"upload-{many}-{batch}"
-        column.file_uploader(label, accept_multiple_files=many, key=key, on_change=_take_upload, args=[key])  # type: ignore[call-overload]
+        column.file_uploader(label, accept_multiple_files=many, key=key, on_change=_take_upload, args=[key])
     with other, st.container(gap="xsmall"):
         if not access.is_shared():
             label, hint = "or give a path on this machine", "a path, s3://… or postgresql://…"
@@ -62,10 +65,12 @@ def chosen_audit(library: Library) -> Scene | None:
         if selection.source:
             with_progress(library.source.require)  # Says why there is nothing.
         notice(
-            "Drop in an offload folder from any release of deepagents. You will see what is in it, and whether every"
-            " preview and summary still leads to its record. Your input is never changed."
+            "Drop in an offload folder from any release of deepagents. You will see what is in it,"
+            " and whether every preview and summary still leads to its record. Your input is never changed."
         )
         return None
+    if selection.source and not selection.folder:
+        selection = replace(selection, folder=folder_id(with_progress(partial(_worst_folder, library)).path))
     if not (scene := library.scene(selection)):
         raise Unusable("That folder is no longer here: it was moved or deleted.")
     scene.audit = with_progress(partial(library.auditor.finished, scene.folder))
@@ -143,26 +148,31 @@ def _restore(scene: Scene, audit: Audit) -> None:
             )
 
 
+def _worst_folder(library: Library, progress: Progress) -> Folder:
+    """Of several that were handed in, the verdict that shows first must not be the one sound one."""
+    audits = [library.auditor.finished(folder, progress) for folder in _newest_folders(library)]
+    return max(audits, key=lambda audit: len(audit.problems)).folder
+
+
+def _newest_folders(library: Library) -> list[Folder]:
+    return list(dict.fromkeys(entry.folder for entry in library.entries))[: controls.MOST_CHOICES]
+
+
 def _folder_picker(library: Library, now: Folder) -> None:
-    newest = list(dict.fromkeys(entry.folder for entry in library.entries))
-    folders = [folder for index, folder in enumerate(newest) if index < _MOST_CHOICES or folder is now]
-    audits = [library.auditor.newest(folder) for folder in folders]
+    audits = {folder: library.auditor.newest(folder) for folder in [*_newest_folders(library), now]}
+    broken = [folder for folder, audit in audits.items() if audit and audit.problems]
     choices = [
-        (f"{folder.path.removeprefix(library.path).lstrip('/') or folder.name}", folder_id(folder.path))
-        for folder in folders
+        (
+            "✕ " * (each in broken) + (each.path.removeprefix(library.path).lstrip("/") or each.name),
+            folder_id(each.path),
+        )
+        for each in audits
     ]
-    marked = [
-        (f"{'✕ ' if audit and audit.problems else ''}{name}", value)
-        for (name, value), audit in zip(choices, audits, strict=True)
-    ]
-    controls.choose("Folder", marked, folder_id(now.path), lambda chosen: url.go({"folder": chosen}), 460)
-    broken = sum(bool(audit and audit.problems) for audit in audits)
-    checked = (
-        f"{len(newest)} folders"
-        if all(audits) and folders == newest
-        else f"{sum(map(bool, audits))} of {len(newest)} folders checked"
+    controls.choose("Folder", choices, folder_id(now.path), lambda chosen: url.go({"folder": chosen}), 460)
+    checked = f"{sum(map(bool, audits.values())):,} of {len(library.folders):,} folders checked"
+    st.markdown(
+        f"{checked}, " + (f":red[**{len(broken)} with problems**]" if broken else "none with a problem")
     )
-    st.markdown(f"{checked}, " + (f":red[**{broken} with problems**]" if broken else "none with a problem"))
 
 
 def _take_upload(key: str) -> None:

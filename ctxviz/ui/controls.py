@@ -22,7 +22,8 @@ from ctxviz.views.selection import address
 
 T = TypeVar("T")
 
-_MOST_CHOICES = 200
+MOST_CHOICES = 200
+BACK_HOME = "← Back to the watched folder"
 _NO_PRICE, _OWN_PRICE = "Leave the cost unknown", "A price that I give"
 
 
@@ -104,10 +105,11 @@ def choose(
 def trail_picker(library: Library, scene: Scene, width: int = 330) -> None:
     """The newest trails, and the one on show. The list of all trails has the rest."""
     now = address(scene.folder, scene.trail)
-    entries = [e for i, e in enumerate(library.entries) if i < _MOST_CHOICES or e.trail is scene.trail]
-    choose(
-        "Trail", [(entry.label, address(entry.folder, entry.trail)) for entry in entries], now, url.go, width
-    )
+    entries = [e for i, e in enumerate(library.entries) if i < MOST_CHOICES or e.trail is scene.trail]
+    choices = [(entry.label, address(entry.folder, entry.trail)) for entry in entries]
+    if scene.selection.source:
+        choices.append((BACK_HOME, {"source": ""}))
+    choose("Trail", choices, now, url.go, width)
 
 
 def exports(scene: Scene, audited: Callable[[], Audit]) -> None:

@@ -8,6 +8,7 @@ import streamlit as st
 
 from ctxviz.trail.errors import Unusable
 from ctxviz.ui import access, inputs, url
+from ctxviz.ui.controls import BACK_HOME
 from ctxviz.ui.panels import notice, with_progress
 from ctxviz.views.markup import asset
 
@@ -59,6 +60,8 @@ def page() -> Iterator[None]:
         yield
     except (Unusable, OSError) as error:
         notice(str(error), "bad")
+        if url.selection().source:
+            st.button(BACK_HOME, on_click=url.go, args=[{"source": ""}])
 
 
 def _land() -> None:

@@ -75,7 +75,7 @@ def policy_form(base: Policy, key: str, columns: int) -> Policy:
         sliding_window=amount(
             "Sliding window", base.sliding_window, 2, "The model sees only this many messages."
         ),
-        compact_tool=next(cells).toggle(
+        compact_tool=st.toggle(
             "Compaction tool",
             base.compact_tool,
             key=f"{key}-tool",

@@ -36,8 +36,8 @@ def conversation(run: Run) -> None:
     st.chat_input(
         "Send the agent a message",
         key="message",
-        on_submit=runs.attempt,
-        args=[lambda: pool.say(run.folder, st.session_state["message"], key)],
+        on_submit=_say,
+        args=[run],
         disabled=not state.ours or bool(info and not info.chats),
     )
 
@@ -52,3 +52,10 @@ def instruments(run: Run) -> None:
     drawn = Chart(scene.trail, calls, axis_of(calls), 380, each_tool=bool(info and info.layer == "input"))
     chart("run-chart", scene.remember("run chart", drawn.figure), run.place, opens="trail")
     panel("feed", live_run.feed(scene, run.state), run.place)
+
+
+def _say(run: Run) -> None:
+    text = st.session_state["message"]
+    runs.attempt(lambda: runs.workers().say(run.folder, text, runs.key_for(run.state.spec)))
+    if "refusal" in st.session_state:
+        st.session_state["message"] = text  # Puts it back in the box.

@@ -1,5 +1,7 @@
 """Choose what to run, with which model and settings, and start it."""
 
+from itertools import islice
+
 import streamlit as st
 
 from ctxviz.agents.catalog import LAYERS, SCENARIOS
@@ -42,7 +44,7 @@ def new_run() -> None:
                 st.caption("These apply to subagents too. Empty a field to switch it off.")
                 calls, tokens = _caps()
             with st.popover("Code"), st.container(width=720):
-                _code(policy, model)
+                _code(policy, model, base_url)
             spec = RunSpec(scenario, model, base_url, policy, calls, tokens, _WATCHABLE_PACE)
         st.button("Start", type="primary", on_click=runs.attempt, args=[lambda: _start(spec)], width=110)
         _earlier_runs()
@@ -119,18 +121,18 @@ def _caps() -> tuple[int, int]:
     return calls, tokens
 
 
-def _code(policy: Policy, model: str) -> None:
+def _code(policy: Policy, model: str, base_url: str) -> None:
     try:
         policy.check()
     except Unusable as error:
         notice(str(error), "bad")
     else:
-        st.code(snippet(policy) if model == SCRIPTED else snippet(policy, model))
+        st.code(snippet(policy, model, base_url))
 
 
 def _earlier_runs() -> None:
     entries = (e for e in runs.library().entries if e.run and e.thread == e.run.thread)
-    choices = [(entry.label, entry.folder.name) for _, entry in zip(range(200), entries, strict=False)]
+    choices = [(entry.label, entry.folder.name) for entry in islice(entries, controls.MOST_CHOICES)]
     if choices:
         st.space("stretch")
         controls.choose(

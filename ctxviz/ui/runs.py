@@ -78,7 +78,6 @@ def key_for(spec: RunSpec) -> str:
 def attempt(action: Callable[[], object]) -> None:
     """For a button's callback, whose refusal the page then shows."""
     try:
-        st.session_state["refusal"] = ""
         action()
     except (Unusable, OSError) as error:
         st.session_state["refusal"] = str(error)

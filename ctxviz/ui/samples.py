@@ -11,7 +11,7 @@ from ctxviz.trail import wording
 from ctxviz.trail.folder import File
 from ctxviz.ui.library import Library
 
-SAMPLES = ("sound-sample", "damaged-sample")
+SAMPLES = SOUND, DAMAGED = "sound-sample", "damaged-sample"
 
 
 @cache
@@ -20,7 +20,7 @@ def library(name: str) -> Library:
         files = {
             member.filename: archive.read(member) for member in archive.infolist() if not member.is_dir()
         }
-    damage = _damaged if name == "damaged-sample" else lambda path, data: data
+    damage = _damaged if name == DAMAGED else lambda path, data: data
     paths = {path: f"samples/{name}/{path.partition('/')[2]}" for path in files}
     return Library(uploads=[File.holding(paths[path], damage(path, data)) for path, data in files.items()])
 

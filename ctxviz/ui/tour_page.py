@@ -7,7 +7,7 @@ from ctxviz.agents.runs import RunSpec
 from ctxviz.analysis.audit import Audit
 from ctxviz.analysis.find import find
 from ctxviz.analysis.restore import mend
-from ctxviz.ui import runs, trail_page, url
+from ctxviz.ui import runs, samples, trail_page, url
 from ctxviz.ui.panels import chart, notice, panel, show
 from ctxviz.ui.run_setup import scenario_cards
 from ctxviz.ui.runs import Run
@@ -16,27 +16,49 @@ from ctxviz.views.chart import Chart
 from ctxviz.views.headline import Stat, stretches
 from ctxviz.views.link_map import link_map
 from ctxviz.views.scene import Scene
+from ctxviz.views.selection import Selection
 from ctxviz.views.thinning import axis_of
 
 _SCENARIO, _LOSS = "large-report", "lost-record"
 _NAMES = [*tour.STEPS, "The audit", "A lost record", "More"]
 _AUDIT, _LOST, _MORE = range(len(tour.STEPS) + 1, len(_NAMES) + 1)
-_HEIGHT = 470
+_HEIGHT = 520
 
 
 def welcome() -> None:
+    words, picture = st.columns([6, 5], gap="large", vertical_alignment="bottom")
+    with words:
+        _invitation()
+    with picture:
+        _sample()
+    st.subheader("Or run one layer of context by itself", anchor=False)
+    scenario_cards(but=(_SCENARIO,))
+
+
+def _sample() -> None:
+    """Drawing it also loads Plotly, so that the run's first chart need not wait for that."""
+    library = samples.library(samples.SOUND)
+    library.refresh()
+    scene = library.scene(Selection())
+    assert scene and scene.trail
+    calls = scene.windows[0].calls
+    figure = Chart(scene.trail, calls, axis_of(calls), 330).figure()
+    figure["layout"]["showlegend"] = False
+    chart("sample", figure, {"source": samples.SOUND}, opens="trail")
+    st.caption("Tokens in each call of a recorded run, with the scripted model. Click a bar to look inside.")
+
+
+def _invitation() -> None:
     show(
         "hero",
         title="Watch an agent forget, and check that nothing was lost.",
-        text="deepagents swaps big tool results for previews and old turns for summaries. This five-minute tour"
-        " follows a real run that does both. The model is scripted, so you need no key.",
+        text="deepagents swaps big tool results for previews and old turns for summaries. This"
+        " five-minute tour follows a real run that does both. The model is scripted, so you need no key.",
     )
     with st.container(horizontal=True):
         st.button("Start", type="primary", on_click=runs.attempt, args=[_start], width=180)
         st.button("Audit a folder instead", on_click=url.go, args=[{"page": "audit"}])
     runs.show_refusal()
-    st.subheader("Or run one layer of context by itself", anchor=False)
-    scenario_cards(but=(_SCENARIO,))
 
 
 def step(run: Run) -> None:
@@ -112,7 +134,15 @@ def _chart(scene: Scene, run: Run, last: int, unmanaged: bool = False) -> None:
     assert scene.trail
     calls = [call for call in scene.windows[0].calls if call.number <= last]
     seen = find(scene.folder, scene.trail, scene.find) if scene.find else []
-    drawn = Chart(scene.trail, calls, axis_of(calls), _HEIGHT - 170 * bool(seen), unmanaged, sightings=seen)
+    drawn = Chart(
+        scene.trail,
+        calls,
+        axis_of(calls),
+        _HEIGHT - 170 * bool(seen),
+        unmanaged,
+        sightings=seen,
+        fewest_slots=2,
+    )
     chart("tour-chart", drawn.figure(), run.place, opens="trail")
     if seen:
         panel(
@@ -154,8 +184,8 @@ def _loss(run: Run) -> None:
         "Unrecovered": len(restored.unrecovered),
     }
     sentence = (
-        "On the stock backend a reused call id silently overwrites a record: the audit catches it, and restore"
-        " gets it back."
+        "On the stock backend a reused call id silently overwrites a record: the audit catches it,"
+        " and restore gets it back."
     )
     _tell(_LOST, sentence, [Stat(name, str(number)) for name, number in figures.items()])
     show("findings", "lost", run.place, findings=audit.problems, folder=run.place["folder"], most=3)

@@ -100,16 +100,22 @@ def replay(bench: Bench, policy: Policy, live: bool) -> None:
             show("progress", activity="Replaying", done=0, total=0)
         elif outcome.overflow:
             notice(outcome.overflow, "bad")
+        elif outcome.squeeze:
+            notice(outcome.squeeze, "warning")
     chart("curves", tuning.curves(bench.trail, outcome))
-    table, code = st.columns([5, 4])
+    table, aside = st.columns([5, 3], gap="medium")
     with table:
         trails = {"Recorded": bench.trail} | ({"Replayed": outcome.trail} if outcome else {})
-        panel("figures", tuning.comparison({name: figures(trail, pricing) for name, trail in trails.items()}))
-    with code:
-        st.caption(ASSUMPTION)
+        measured = {name: figures(trail, pricing) for name, trail in trails.items()}
+        panel("figures", tuning.comparison(measured))
+    with aside:
+        notice(ASSUMPTION)
+        if measured["Recorded"].cost.unpriced:
+            notice("This model has no listed price. Choose one under Prices to see costs.")
         if outcome:
-            st.button("Open the replay as a trail", on_click=_open, args=[outcome])
-        st.code(snippet(policy, model_name(bench.trail, pricing)), height=290)
+            st.button("Open the replay as a trail", on_click=_open, args=[outcome], width="stretch")
+    with st.expander("Code for these settings"):
+        st.code(snippet(policy, model_name(bench.trail, pricing)))
 
 
 def sweep(bench: Bench, policy: Policy) -> None:
@@ -123,7 +129,7 @@ def sweep(bench: Bench, policy: Policy) -> None:
                 for name, each in policies.items()
             }
             st.rerun()
-        st.caption(f"Tries about a dozen policies around these settings. {ASSUMPTION}")
+        st.caption(f"{ASSUMPTION}")
     done = {name: future for name, future in bench.sweep.items() if future.done()}
     outcomes = {name: future.result() for name, future in done.items() if not future.exception()}
     ranking = rank(outcomes, pricing, cached=counts_cache(bench.trail)) if outcomes else None
@@ -148,12 +154,12 @@ def sweep(bench: Bench, policy: Policy) -> None:
 
 
 def compare(library: Library, bench: Bench) -> None:
-    real = {entry.trail: entry.label for entry in library.entries[:200] if entry.trail}
+    real = {entry.trail: entry.label for entry in library.entries[: controls.MOST_CHOICES] if entry.trail}
     replayed = {outcome.trail: f"replay: {policy_text(policy)}" for policy, outcome in bench.tried.items()}
     names = {bench.trail: real.pop(bench.trail, "this trail")} | replayed | real
     choices, sides = [(name, trail) for trail, name in names.items()], {}
     for index, side in enumerate(("Left", "Right")):
-        kept = st.session_state.get(f"compare-{side}")
+        kept = st.session_state.get(f"compare-{side}", bench.shown.trail if index and bench.shown else None)
         sides[side] = kept if kept in names else choices[min(index, len(choices) - 1)][1]
     pictures = tuning.side_by_side(list(sides.values()))
     for column, (side, trail), picture in zip(st.columns(2), sides.items(), pictures, strict=True):

@@ -27,8 +27,6 @@ _MARKERS = {
 }
 _MOST_LABELS = 8
 _MOST_TOOLS = 40
-_FEWEST_SLOTS = 12
-"""So that a run's first calls are not drawn a page wide."""
 
 
 @dataclass
@@ -42,6 +40,8 @@ class Chart:
     """Whether to draw what the context would be with nothing removed."""
     each_tool: bool = False
     sightings: Sequence[Sighting] = ()
+    fewest_slots: int = 12
+    """So that a run's first calls are not drawn a page wide."""
 
     def figure(self) -> Figure:
         peak = max(bar.peak.input_tokens for bar in self._bars)
@@ -54,7 +54,8 @@ class Chart:
         top = max(tops) * 1.1 or 1
         traces += [*self._markers(top), *self._beneath(top), *self._strip(top)]
         start, step = self.axis.first - 0.6, self.axis.step
-        stop = max(self.axis.x(self.axis.last) + step / 2 + 0.1, start + _FEWEST_SLOTS)
+        stop = max(self.axis.x(self.axis.last) + step / 2, start + self.fewest_slots)
+        stop += (stop - start) * 0.03  # Room for a label on the last bar.
         floor = -top * (0.15 if self.sightings else 0.05)
         vertical = token_axis(top) | {"range": [floor, top]}
         if any(bar.peak.estimated for bar in self._bars):
@@ -113,12 +114,16 @@ class Chart:
         )
 
     def _nothing_removed(self) -> Trace:
+        heights = [max(call.input_tokens + call.kept_out for call in bar.calls) for bar in self._bars]
+        middles, half = [bar.x for bar in self._bars], self.axis.step / 2
         return {
             "name": "with nothing removed (estimate)",
-            "x": [bar.x for bar in self._bars],
-            "y": [max(call.input_tokens + call.kept_out for call in bar.calls) for bar in self._bars],
+            "x": [middles[0] - half, *middles, middles[-1] + half],
+            "y": [heights[0], *heights, heights[-1]],
+            "fill": "tozeroy",
+            "fillcolor": palette.ACCENT + "14",
             "mode": "lines",
-            "line": {"color": palette.ACCENT, "dash": "dot", "width": 2.5},
+            "line": {"color": palette.ACCENT, "dash": "dot", "width": 2.5, "shape": "hvh"},
             "hovertemplate": "~%{y:,} tokens with nothing removed<extra></extra>",
         }
 
@@ -138,10 +143,10 @@ class Chart:
                 "name": name,
                 "mode": "markers+text" if labelled else "markers",
                 "x": [bar.x for bar, _, _ in marks],
-                "y": [bar.peak.input_tokens + top * (0.075 * level - 0.03) for bar, level, _ in marks],
+                "y": [self._fell_from(name, bar) + top * (0.075 * level - 0.03) for bar, level, _ in marks],
                 "marker": {"symbol": symbol, "color": colour, "size": 13 if len(marks) < 40 else 7},
                 "text": [happened[0][1] for _, _, happened in marks],
-                "textposition": "top right" if "summary" in name else "top center",
+                "textposition": "middle right" if "summary" in name else "top center",
                 "cliponaxis": False,
                 "hoverinfo": "text",
                 "hovertext": [
@@ -150,6 +155,11 @@ class Chart:
                 ],
                 "customdata": [{"call": happened[0][0].number} for _, _, happened in marks],
             }
+
+    def _fell_from(self, name: str, bar: Bar) -> int:
+        """A summary's marker hangs at the height of the call before, where its label has room."""
+        before = self.trail.before(bar.peak) if "summary" in name else None
+        return max(bar.peak.input_tokens, round(before.input_tokens * 0.9) if before else 0)
 
     def _beneath(self, top: float) -> Iterator[Trace]:
         """Under the axis: the calls of other windows, and where the cacheable prefix broke."""

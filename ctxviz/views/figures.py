@@ -1,4 +1,4 @@
-"""What every Plotly figure here has in common. They are plain dicts: validating one takes longer than a page."""
+"""What every Plotly figure here has in common. They are plain dicts, since validating one is slow."""
 
 from typing import Any
 

@@ -15,8 +15,13 @@ from ctxviz.trail.text import count, headline, printable, short
 from ctxviz.views import palette
 
 
-def render(template: str, /, *, masked: bool = False, **values: object) -> str:
-    return _environment(masked).get_template(f"{template}.html").render(values)
+def render(template: str, /, **values: object) -> str:
+    return _environment(masked=False).get_template(f"{template}.html").render(values)
+
+
+def render_masked(template: str, /, **values: object) -> str:
+    """With key-like strings masked wherever they stand, be it in a name, an error or a chart's data."""
+    return _environment(masked=True).get_template(f"{template}.html").render(values)
 
 
 @cache

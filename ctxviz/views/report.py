@@ -24,7 +24,7 @@ from ctxviz.views.chart import Chart
 from ctxviz.views.figures import Figure
 from ctxviz.views.headline import Stat, stats
 from ctxviz.views.link_map import link_map
-from ctxviz.views.markup import asset, render
+from ctxviz.views.markup import asset, render, render_masked
 from ctxviz.views.record_pane import Said, said
 from ctxviz.views.scene import windows
 from ctxviz.views.thinning import axis_of
@@ -79,9 +79,8 @@ def report_html(audits: Sequence[Audit], chosen: Trail | None, *, masked: bool) 
         )
     plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
     script = "\n".join([plotly, asset("draw.js"), asset("report.js")]).replace("\r\n", "\n")
-    return render(
+    return (render_masked if masked else render)(
         "report",
-        masked=masked,
         parts=parts,
         is_masked=masked,
         as_json=json.dumps,

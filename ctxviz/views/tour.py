@@ -45,8 +45,8 @@ def _big_result(trail: Trail) -> Step | None:
         return None
     call, preview, whole = found
     sentence = (
-        f"A tool returns {short(whole.tokens)} tokens, {whole.tokens / _window(trail):.1f} times the model's window,"
-        " so deepagents stores the result and the context hardly grows."
+        f"A tool returns {short(whole.tokens)} tokens, {whole.tokens / _window(trail):.1f} times the"
+        " model's window, so deepagents stores the result and the context hardly grows."
     )
     figures = [("The tool returned", whole.tokens), ("The model got", preview.tokens)]
     stats = [Stat(name, f"~{tokens:,}", "tokens") for name, tokens in figures]

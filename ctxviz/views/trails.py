@@ -66,6 +66,6 @@ def entries_of(folders: list[Folder], run_of: Callable[[Folder], RunState | None
         Entry(folder, trail, run)
         for folder in folders
         for run in [run_of(folder)]
-        for trail in [*folder.trails] or [None]
+        for trail in folder.trails or (None,)
     ]
     return sorted(entries, key=lambda entry: entry.trail.updated if entry.trail else -1, reverse=True)

@@ -18,7 +18,7 @@ from ctxviz.views.thinning import MOST_BARS, axis_of
 def curves(recorded: Trail, outcome: Outcome | None) -> Figure:
     """The main agent's tokens, by the recorded run's call numbers."""
     calls = recorded.calls_of()
-    area = {
+    area: Trace = {
         "fill": "tozeroy",
         "fillcolor": palette.QUIET + "44",
         "line": {"color": palette.QUIET, "width": 1},
@@ -44,7 +44,7 @@ def curves(recorded: Trail, outcome: Outcome | None) -> Figure:
 
 def _curve(name: str, calls: Sequence[tuple[int, Call]]) -> Trace:
     """Of a long run, the highest and lowest call of each stretch."""
-    step, points = -(-len(calls) // MOST_BARS), {}
+    step, points = -(-len(calls) // MOST_BARS), dict[int, int]()
     for start in range(0, len(calls), step):
         stretch = sorted(calls[start : start + step], key=lambda pair: pair[1].input_tokens)
         points |= {number: call.input_tokens for number, call in (stretch[0], stretch[-1])}
@@ -60,6 +60,7 @@ def side_by_side(trails: Sequence[Trail]) -> list[Figure]:
     scale = max((picture["layout"]["yaxis"]["range"] for picture in pictures), key=lambda span: span[1])
     for picture in pictures:
         picture["layout"]["yaxis"]["range"] = scale
+        picture["layout"]["showlegend"] = False
     return pictures
 
 

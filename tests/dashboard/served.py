@@ -1,0 +1,124 @@
+"""A dashboard in its own process, and a real browser. The benchmarks use these too."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+ROOT = Path(__file__).parent.parent.parent
+CTXVIZ = [sys.executable, "-m", "ctxviz"]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Dashboard:
+    """`command` ends in the option that takes the port."""
+
+    def __init__(self, command, cwd, **environment):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        settings = {"STREAMLIT_SERVER_HEADLESS": "true", "PYTHONUNBUFFERED": "1", **environment}
+        inherited = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
+        self.process = subprocess.Popen(
+            [*map(str, command), str(self.port)],
+            cwd=cwd,
+            env=inherited | {name: str(value) for name, value in settings.items()},
+            stdin=subprocess.DEVNULL,
+            stdout=self._log,
+            stderr=self._log,
+        )
+
+    @property
+    def output(self):
+        return Path(self._log.name).read_text()
+
+    def __enter__(self):
+        while self.process.poll() is None:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
+                    return self
+            time.sleep(0.02)
+        raise RuntimeError(self.output)
+
+    def __exit__(self, *failure):
+        self.process.kill()
+        self.process.wait()
+        output = self.output
+        self._log.close()
+        assert "Traceback" not in output, output
+
+
+def dashboard(path, *options, cwd, **environment):
+    return Dashboard([*CTXVIZ, "ui", path, *options, "--port"], cwd, **environment)
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        found = shutil.which("chromium") or shutil.which("chromium-browser")
+        with playwright.chromium.launch(executable_path=found) as browser:
+            yield browser
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True).locator("visible=true")
+
+
+def pane(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def plot(page, key="chart"):
+    """A chart, once it has been drawn."""
+    chart = page.locator(f".st-key-{key} .js-plotly-plot")
+    chart.locator(".trace").first.wait_for(state="attached")
+    return chart
+
+
+def traces(page, key="chart"):
+    return {trace.get("name"): trace for trace in plot(page, key).evaluate("chart => chart.data")}
+
+
+def point(chart, x, y):
+    """Where on the screen a chart draws these values."""
+    chart.scroll_into_view_if_needed()
+    script = """(chart, [x, y]) => {
+        const { xaxis, yaxis } = chart._fullLayout, { left, top } = chart.getBoundingClientRect();
+        return [left + xaxis._offset + xaxis.l2p(x), top + yaxis._offset + yaxis.l2p(y)];
+    }"""
+    return chart.evaluate(script, [x, y])
+
+
+def click_bar(page, call, key="chart", height=1000):
+    page.mouse.move(*point(plot(page, key), call, height), steps=2)
+    page.locator(".hovertext").wait_for()  # Plotly takes a click for whatever it last hovered over.
+    page.mouse.down()
+    page.mouse.up()
+
+
+def enter(field, text):
+    field.fill(text)
+    field.press("Enter")
+
+
+def choose(page, label, option):
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option).first.click()
+
+
+def download(page, name):
+    with page.expect_download() as started:
+        page.get_by_role("button", name=name).click()
+    return started.value.path()

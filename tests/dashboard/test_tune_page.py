@@ -1,0 +1,37 @@
+import json
+import subprocess
+
+from playwright.sync_api import expect
+
+from tests.dashboard.served import CTXVIZ, button, enter, pane, plot, traces
+
+
+def test_a_setting_is_replayed_swept_compared_and_opened(serve, visit, sample):
+    page = visit(f"{serve(sample).url}/tune")
+    command = [*CTXVIZ, "replay", sample, "--window", "9000", "--json"]
+    replayed = json.loads(subprocess.check_output(command))["replayed"]
+    expect(page.get_by_role("columnheader", name="Replayed")).to_be_visible()
+
+    enter(page.get_by_label("Window", exact=True), "100")
+    expect(page.get_by_role("alert")).to_contain_text("too small")
+    enter(page.get_by_label("Window", exact=True), "9000")
+    expect(plot(page, "curves")).to_contain_text("window 9,000")
+    assert max(traces(page, "curves")["replayed"]["y"]) == replayed["peak_tokens"]
+    expect(page.get_by_role("row", name="Input tokens")).to_contain_text(f"{replayed['input_tokens']:,}")
+    expect(page.get_by_text("A replay assumes")).to_be_visible()
+
+    page.get_by_role("tab", name="Compare").click()
+    expect(plot(page, "Right")).to_contain_text("window 9,000")
+    expect(plot(page, "Left")).to_contain_text("window 12,000")
+
+    page.get_by_role("tab", name="Sweep").click()
+    button(page, "Sweep").click()
+    expect(page.get_by_text("Recommended:")).to_be_visible()
+    expect(page.locator(".st-key-ranking tbody tr")).to_have_count(12)
+    expect(page.get_by_test_id("stCode")).to_contain_text("create_deep_agent(")
+
+    page.get_by_role("tab", name="Replay").click()
+    button(page, "Open the replay as a trail").click()
+    expect(page.get_by_text("replay", exact=True)).to_be_visible()
+    expect(plot(page)).to_contain_text("window 9,000")
+    expect(pane(page, "Record")).to_contain_text("replaced")
