@@ -1,6 +1,5 @@
 """The inputs that a visitor can look at, by the name that stands for each in the URL."""
 
-import gc
 import os
 import secrets
 import threading
@@ -97,7 +96,6 @@ def _watching(path: str) -> Library:
 def _release(libraries: dict[str, Library]) -> None:
     while libraries:
         libraries.popitem()[1].close()
-    gc.collect()  # An unpacked archive is deleted when its library is, and that refers to itself.
 
 
 @st.cache_resource(scope="session", on_release=_release, show_spinner=False)

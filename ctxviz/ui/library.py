@@ -69,6 +69,7 @@ class Library:
     def close(self) -> None:
         if self._watch:
             self._watch.close()
+        self.source.close()
 
     def _read_now(self, progress: Progress = silently) -> list[Folder]:
         with self._lock:

@@ -67,14 +67,13 @@ def notice(text: str, tone: str = "quiet") -> None:
 
 def follow(look: Callable[[], object], shown: object) -> None:
     """Run the page again once `look` no longer gives what is `shown`."""
-    chosen = url.selection()
 
     @st.fragment(run_every=_POLL_SECONDS)
     def poll() -> None:
-        # A poll that crosses a click brings the URL from before it, and the next one puts that right.
         if st.session_state.pop("just_ran", False):
             return
-        if look() != shown or url.selection() != chosen:
+        url.confirm()
+        if look() != shown:
             st.rerun()
 
     st.session_state["just_ran"] = True

@@ -15,7 +15,18 @@ _OWN_PLACE = ("tour", "run")
 
 
 def selection() -> Selection:
-    return Selection.parse({**st.query_params.to_dict(), **st.session_state.get("typed", {})})
+    unconfirmed: Selection | None = st.session_state.get("unconfirmed")
+    return unconfirmed or _in_url()
+
+
+def confirm() -> None:
+    """Called for a request that the browser made.
+
+    One that crosses a click still brings the URL from before it. So a change overrules the URL until
+    the browser has sent it back, and only then does the Back button count again.
+    """
+    if st.session_state.get("unconfirmed") == _in_url():
+        del st.session_state["unconfirmed"]
 
 
 def go(changes: Mapping[str, object], within: Mapping[str, object] | None = None) -> None:
@@ -33,8 +44,12 @@ def arrive(page: str) -> None:
     """Called before each page runs."""
     state = st.session_state
     left, state["page"] = state.get("page"), page
+    if left != page:
+        state["unconfirmed"], state["typed"] = None, {}
     if "arriving" in state:
         _show(state.pop("arriving"))
+    elif selection() != _in_url():
+        _show(selection())
     elif left and left != page and not selection().chosen:
         _show(state.get(f"left-{page}" if page in _OWN_PLACE else "place", Selection()))
     state[f"left-{page}"] = selection()
@@ -47,7 +62,12 @@ def look_at(place: Mapping[str, object]) -> None:
     st.session_state["place"] = Selection.parse(place)
 
 
+def _in_url() -> Selection:
+    return Selection.parse({**st.query_params.to_dict(), **st.session_state.get("typed", {})})
+
+
 def _show(chosen: Selection) -> None:
+    st.session_state["unconfirmed"] = chosen
     values = chosen.chosen
     st.session_state["typed"] = {name: values.pop(name) for name in _TYPED if name in values}
     if token := st.query_params.get(TOKEN_PARAMETER):

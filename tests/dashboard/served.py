@@ -1,6 +1,7 @@
 """A dashboard in its own process, and a real browser. The benchmarks use these too."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -83,7 +84,7 @@ def pane(page, name):
 def plot(page, key="chart"):
     """A chart, once it has been drawn."""
     chart = page.locator(f".st-key-{key} .js-plotly-plot")
-    chart.locator(".trace").first.wait_for(state="attached")
+    chart.locator(".trace, .sankey").first.wait_for(state="attached")
     return chart
 
 
@@ -102,10 +103,15 @@ def point(chart, x, y):
 
 
 def click_bar(page, call, key="chart", height=1000):
-    page.mouse.move(*point(plot(page, key), call, height), steps=2)
-    page.locator(".hovertext").wait_for()  # Plotly takes a click for whatever it last hovered over.
-    page.mouse.down()
-    page.mouse.up()
+    # Plotly takes a click for whatever it last hovered over, and hovers only so often.
+    for _ in range(100):
+        x, y = point(plot(page, key), call, height)
+        page.mouse.move(x, y - 1)
+        page.mouse.move(x, y)
+        page.wait_for_timeout(60)
+        if page.locator(".hovertext", has_text=re.compile(rf"Call {call:,}\b")).count():
+            break
+    page.mouse.click(x, y)
 
 
 def enter(field, text):

@@ -12,7 +12,7 @@ OWN_AGENT = """
 from deepagents import create_deep_agent
 from langchain_openai import ChatOpenAI
 
-agent = create_deep_agent(ChatOpenAI(model="mine", base_url="{url}", api_key="none"))
+agent = create_deep_agent(ChatOpenAI(model="mine", base_url="{url}", api_key="none", stream_usage=True))
 """
 
 
