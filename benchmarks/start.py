@@ -1,4 +1,4 @@
-"""From pressing Start, with no worker running, until a run's first call can be read."""
+"""From pressing Start until a run's first call can be read."""
 
 import sys
 import time
@@ -11,20 +11,27 @@ from ctxviz.agents.runs import RunSpec, create_run, read_run
 from ctxviz.agents.workers import Workers
 from ctxviz.sources import Source
 
+WAITS = "The first call is read", "The whole script has played", "The first call, with a spare worker"
 FLOOR = "import os; from deepagents import create_deep_agent; os._exit(0)"
 
 
 def measure(scratch: Path, repeats: int) -> None:
     heading("Start of `large-report`", "Until", "Time", "Against importing deepagents")
-    runs = [(timed(sys.executable, "-c", FLOOR).wall, *_play(scratch)) for _ in range(repeats)]
+    runs = []
+    for _ in range(repeats):
+        floor = timed(sys.executable, "-c", FLOOR).wall
+        runs.append((floor, *_play(scratch), _play(scratch, notice=2 * floor)[0]))
     floor, *waits = map(median, zip(*runs, strict=True))
     row("Python has imported deepagents", f"{floor:.2f} s", "")
-    for name, wait in zip(["The first call is read", "The whole script has played"], waits, strict=True):
+    for name, wait in zip(WAITS, waits, strict=True):
         row(name, f"{wait:.2f} s", f"{wait / floor:.2f}")
 
 
-def _play(home: Path) -> tuple[float, float]:
+def _play(home: Path, notice: float = 0) -> tuple[float, float]:
     with closing(Workers()) as workers:
+        if notice:
+            workers.warm()
+            time.sleep(notice)
         started = time.perf_counter()
         workers.play(folder := create_run(home, RunSpec("large-report")))
         source = Source([folder])

@@ -1,16 +1,15 @@
 """The process that runs one run's agent. It takes orders as JSON lines, and lives while its input is open."""
 
 import os
-import sys
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO
 
 import msgspec
-import psutil
 
+from ctxviz.agents.processes import kill_children
 from ctxviz.agents.providers import provider_of
 from ctxviz.agents.runs import Job, read_run
 
@@ -18,19 +17,13 @@ IDLE_SECONDS = 15 * 60
 
 
 class Order(msgspec.Struct):
+    folder: str
+    """The same in all of a worker's orders."""
     job: Job
     key: str = ""
 
 
-def kill_children(pid: int) -> None:
-    """End whatever a worker's tools have started."""
-    with suppress(psutil.Error):
-        for child in psutil.Process(pid).children(recursive=True):
-            with suppress(psutil.Error):
-                child.kill()
-
-
-def serve(folder: Path, idle_seconds: float = IDLE_SECONDS) -> None:
+def serve(idle_seconds: float = IDLE_SECONDS) -> None:
     orders: SimpleQueue[Order] = SimpleQueue()
     # A tool that reads standard input must get nothing, least of all a key.
     private_input = os.fdopen(os.dup(0), "rb")
@@ -39,18 +32,17 @@ def serve(folder: Path, idle_seconds: float = IDLE_SECONDS) -> None:
 
     from ctxviz.agents.runner import Runner  # Slow, so only once a closed input can end the process.
 
-    state = read_run(folder)
+    order = orders.get()
+    state = read_run(order.folder)
     if state is None:
         return
-    runner = Runner(folder, state)
     provider = next(filter(None, map(provider_of, state.spec.models)), None)
-    with suppress(Empty):
+    with closing(Runner(Path(order.folder), state)) as runner, suppress(Empty):
         while True:
-            order = orders.get(timeout=idle_seconds)
             if order.key and provider:
                 os.environ[provider.key_variable] = order.key
             runner.do(order.job)
-    runner.close()
+            order = orders.get(timeout=idle_seconds)
 
 
 def _listen(lines: IO[bytes], orders: SimpleQueue[Order]) -> None:
@@ -67,5 +59,5 @@ def _leave() -> None:
 
 
 if __name__ == "__main__":
-    serve(Path(sys.argv[1]))
+    serve()
     _leave()

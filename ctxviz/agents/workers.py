@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,10 +10,13 @@ from pathlib import Path
 import msgspec
 
 from ctxviz.agents.catalog import SCENARIOS
+from ctxviz.agents.processes import end, spawn
 from ctxviz.agents.runs import Job, held_by, own_run, read_run, update_run
-from ctxviz.agents.worker import Order, kill_children
+from ctxviz.agents.worker import Order
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.text import encodable
+
+SPARE_SECONDS = 5 * 60
 
 
 @dataclass(eq=False)
@@ -31,7 +33,17 @@ class Workers:
 
     def __init__(self) -> None:
         self._workers: dict[Path, _Worker] = {}
+        self._spare: subprocess.Popen[bytes] | None = None
         self._lock = threading.RLock()
+
+    def warm(self, seconds: float = SPARE_SECONDS) -> None:
+        """Have a worker load its libraries now, for a run that may start within that many seconds."""
+        with self._lock:
+            if self._spare is None:
+                self._spare = spawn("ctxviz.agents.worker")
+                expiry = threading.Timer(seconds, self._end_spare, [self._spare])
+                expiry.daemon = True
+                expiry.start()
 
     def play(self, folder: str | Path, key: str = "") -> None:
         """Play the run's scenario. The user's own agent has no script, and is only loaded."""
@@ -57,6 +69,7 @@ class Workers:
 
     def close(self) -> None:
         with self._lock:
+            self._end_spare(self._spare)
             for folder in list(self._workers):
                 self.stop(folder)
 
@@ -82,7 +95,7 @@ class Workers:
             activity = "Loading the agent" if status == "starting" else ""
             update_run(folder, status=status, activity=activity, error="", notice="", **held_by(process.pid))
         # A long message overfills the pipe until the worker is up, and must not hold up the page.
-        threading.Thread(target=_deliver, args=(process, Order(job, key)), daemon=True).start()
+        threading.Thread(target=_deliver, args=(process, Order(str(folder), job, key)), daemon=True).start()
 
     def _refuse_if_elsewhere(self, folder: Path) -> None:
         state, worker = read_run(folder), self._workers.get(folder)
@@ -90,22 +103,22 @@ class Workers:
             raise Unusable(f"Another process ({state.pid}) is running this. Wait for it, or stop it there.")
 
     def _start(self, folder: Path, key: str) -> _Worker:
-        process = subprocess.Popen(
-            # -P: a file in the working directory must not stand in for a library.
-            [sys.executable, "-P", "-m", "ctxviz.agents.worker", str(folder)],
-            stdin=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            start_new_session=True,  # Ctrl-C is for the dashboard, whose exit then ends its workers.
-        )
+        if self._spare and self._spare.poll() is not None:
+            self._end_spare(self._spare)
+        process, self._spare = self._spare or spawn("ctxviz.agents.worker"), None
         worker = self._workers[folder] = _Worker(process, key)
         threading.Thread(target=self._watch, args=(folder, worker), daemon=True).start()
         return worker
 
+    def _end_spare(self, spare: subprocess.Popen[bytes] | None) -> None:
+        with self._lock:
+            if spare and spare is self._spare:
+                self._spare = None
+                end(spare)
+
     def _end(self, folder: Path) -> None:
-        if (worker := self._workers.pop(folder, None)) and worker.process.poll() is None:
-            kill_children(worker.process.pid)
-            worker.process.kill()
-            worker.process.wait()
+        if worker := self._workers.pop(folder, None):
+            end(worker.process)
 
     def _watch(self, folder: Path, worker: _Worker) -> None:
         code = worker.process.wait()
@@ -117,9 +130,7 @@ class Workers:
                     how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
                     error = f"The agent's process {how}. The trail so far is kept: send a message to go on."
                     update_run(folder, status="failed", error=error, activity="", draft="")
-        with suppress(OSError):
-            assert worker.process.stdin
-            worker.process.stdin.close()
+        end(worker.process)
 
 
 def _deliver(process: subprocess.Popen[bytes], order: Order) -> None:

@@ -1,15 +1,18 @@
 """Real worker processes. Each takes seconds to start, so a test follows one through several jobs."""
 
+import os
 import subprocess
 import sys
 import time
 from contextlib import closing
 
+import msgspec
 import psutil
 import pytest
 
 from ctxviz.agents.evidence import Evidence
-from ctxviz.agents.runs import RunSpec, create_run, read_run, update_run
+from ctxviz.agents.runs import Job, RunSpec, create_run, read_run, update_run
+from ctxviz.agents.worker import Order
 from ctxviz.agents.workers import Workers
 from ctxviz.trail.errors import Unusable
 
@@ -113,8 +116,26 @@ def test_nothing_outlives_a_dashboard_that_is_killed(tmp_path):
 
 def test_an_idle_worker_leaves(tmp_path):
     folder = create_run(tmp_path, RunSpec("hotel-reviews"))
-    code = (
-        "import sys, pathlib, ctxviz.agents.worker as w; w.serve(pathlib.Path(sys.argv[1]), idle_seconds=0)"
-    )
-    with subprocess.Popen([sys.executable, "-c", code, folder], stdin=subprocess.PIPE) as worker:
+    code = "import ctxviz.agents.worker as w; w.serve(idle_seconds=0)"
+    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, bufsize=0) as worker:
+        worker.stdin.write(msgspec.json.encode(Order(str(folder), Job("play"))) + b"\n")
         assert worker.wait(120) == 0
+    assert read_run(folder).status == "idle"
+
+
+def test_one_spare_worker_waits_for_the_next_run(tmp_path, workers):
+    others = set(started_by(os.getpid()))
+    workers.warm(0)
+    folder = create_run(tmp_path, RunSpec("hotel-reviews"))
+    until(folder, lambda _: set(started_by(os.getpid())) <= others)
+
+    workers.warm()
+    workers.warm()
+    [spare] = set(started_by(os.getpid())) - others
+    workers.play(folder)
+    played = until(folder)
+    assert (played.pid, played.status) == (spare.pid, "idle")
+
+    workers.warm()
+    workers.close()
+    assert set(started_by(os.getpid())) <= others

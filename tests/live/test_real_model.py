@@ -15,9 +15,9 @@ import pytest
 from ctxviz import Policy
 from ctxviz.agents import models
 from ctxviz.agents.evidence import Evidence
+from ctxviz.agents.processes import kill_children
 from ctxviz.agents.runner import Runner
 from ctxviz.agents.runs import Job, RunSpec, create_run, own_run
-from ctxviz.agents.worker import kill_children
 from ctxviz.analysis.audit import audit
 
 pytestmark = pytest.mark.live

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from deepagents import create_deep_agent
 from deepagents.backends import FilesystemBackend
-from deepagents.middleware import FilesystemMiddleware
+from deepagents.middleware import FilesystemMiddleware, SummarizationMiddleware
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import messages_to_dict
 from langgraph.checkpoint.memory import InMemorySaver
@@ -59,6 +59,12 @@ def test_agrees_with_a_real_run(live, changes, tmp_path):
 @pytest.mark.parametrize("changes", [{"clear_at": 4_000}, {"truncate_args_at": 6_000}, HYBRID], ids=str)
 def test_what_the_recorded_policy_cut_comes_back(live, changes, tmp_path):
     assert_agree(live()[1], replayed(*live(**changes), BASE, tmp_path).trail)
+
+
+def test_a_run_that_kept_everything_predicts_a_small_window(live, tmp_path):
+    small = {"truncate_lines": 30, "sliding_window": 10}
+    outcome = replayed(*live(offload_at=None, summarise_at=None), replace(BASE, **small), tmp_path)
+    assert_agree(live(**small)[1], outcome.trail)
 
 
 def test_the_recorded_policy_gives_the_recorded_run(live, tmp_path):
@@ -170,6 +176,40 @@ def test_results_stored_for_want_of_room_are_not_taken_for_a_threshold(tmp_path)
     _, trail = steady.converse(users_agent(tmp_path, 10_000, checkpointer=InMemorySaver()), tmp_path)
     assert totals(trail).offloads > 0
     assert (baseline(trail).window, baseline(trail).offload_at) == (10_000, 20_000)
+
+
+def test_a_trigger_below_any_window_is_taken_as_tokens(tmp_path):
+    model = steady.SteadyModel(steps=iter([[]] * 9))
+    backend = FilesystemBackend(root_dir=tmp_path / "run", virtual_mode=True)
+    summaries = SummarizationMiddleware(
+        model, backend=backend, trigger=("tokens", 3_200), keep=("messages", 1)
+    )
+    agent = create_deep_agent(model, backend=backend, middleware=[summaries], checkpointer=InMemorySaver())
+    for number in range(9):
+        steady.say(agent, f"Note {number}. " + "Parcels. " * 60)
+    folder, trail = pick_trail(load([tmp_path / "run"]))
+    assumed = baseline(trail, folder)
+    assert assumed.window is None and assumed.trigger_tokens < 1_000
+    assert totals(replayed(folder, trail, assumed, tmp_path / "replay").trail).summaries >= 1
+
+
+def test_an_image_beside_an_offloaded_text_is_replayed(tmp_path):
+    image = {"type": "image", "base64": "AAAA", "mime_type": "image/png"}
+
+    def screenshot() -> list:
+        """Capture the page."""
+        return [{"type": "text", "text": steady.report(9) * 5}, image]
+
+    model = steady.SteadyModel(steps=iter([[("screenshot", {})], []]))
+    agent = create_deep_agent(
+        model, [screenshot], backend=FilesystemBackend(tmp_path / "run", virtual_mode=True)
+    )
+    messages = steady.say(agent, "Look.")["messages"]
+    (tmp_path / "run/messages.json").write_text(json.dumps(messages_to_dict(messages)))
+    folder, trail = pick_trail(load([tmp_path / "run"]))
+    replay = replayed(folder, trail, baseline(trail, folder), tmp_path / "replay").trail
+    [preview] = [piece for piece in replay.pieces() if piece.kind == "preview"]
+    assert replay.message(preview).other_blocks == [image]
 
 
 def test_a_transcript_gets_its_originals_from_the_folder(tmp_path):

@@ -3,12 +3,12 @@
 from msgspec.structs import replace
 
 from ctxviz.agents.replay.figures import policy_text
-from ctxviz.agents.replay.script import stored_text
+from ctxviz.agents.replay.script import USUAL_SUMMARY_TOKENS, stored_text
 from ctxviz.analysis.changes import on_demand
 from ctxviz.trail import wording
 from ctxviz.trail.calls import Call
 from ctxviz.trail.folder import Folder
-from ctxviz.trail.messages import Piece
+from ctxviz.trail.messages import FIXED_KINDS, Piece
 from ctxviz.trail.policy import SMALLEST_WINDOW, Policy
 from ctxviz.trail.text import count, estimate_tokens
 from ctxviz.trail.trail import Trail
@@ -32,7 +32,7 @@ def baseline(trail: Trail, folder: Folder | None = None) -> Policy:
     pieces = trail.pieces()
     compacts = any(piece.kind == "schema" and piece.name == wording.COMPACT_TOOL for piece in pieces)
     policy = replace(policy, offload_at=_offload_at(trail, folder, policy), compact_tool=compacts)
-    return replace(policy, window=_window(trail, folder, policy))
+    return _with_trigger(trail, folder, policy)
 
 
 def caveats(trail: Trail, folder: Folder) -> list[str]:
@@ -45,6 +45,10 @@ def caveats(trail: Trail, folder: Folder) -> list[str]:
             f"A {trail.origin} has no system prompt, tool schemas or subagents, so a real run would fill"
             " its window sooner. Record the agent for exact figures."
         )
+    if trail.origin == "history":
+        found.append(
+            f"It holds no summaries either, so the replay takes each as {USUAL_SUMMARY_TOKENS} tokens."
+        )
     if any(call.reply and call.reply.slot.startswith(_PYDANTIC_REPLY) for call in trail.calls):
         found.append(
             "This is a pydantic-ai run, and a replay uses deepagents' middleware, which trims by other"
@@ -56,7 +60,7 @@ def caveats(trail: Trail, folder: Folder) -> list[str]:
     return found
 
 
-def _window(trail: Trail, folder: Folder | None, policy: Policy) -> int | None:
+def _with_trigger(trail: Trail, folder: Folder | None, policy: Policy) -> Policy:
     def on_arrival(piece: Piece) -> int:
         whole = _whole(trail, folder, piece) if piece.kind == "preview" else 0
         return whole if 0 < whole <= (policy.offload_at or whole) else piece.tokens
@@ -68,10 +72,14 @@ def _window(trail: Trail, folder: Folder | None, policy: Policy) -> int | None:
         if (before := trail.before(call)) and _outgrew_trigger(call)
     ]
     if not (triggered and policy.summarise_at) or min(triggered) >= 0.9 * (policy.trigger_tokens or 0):
-        return policy.window
+        return policy
     most = min(triggered)
     least = min(max(map(_counted, calls)), most * 0.98)
-    return max(SMALLEST_WINDOW, _roundest(least / policy.summarise_at, most / policy.summarise_at))
+    if (window := _roundest(least / policy.summarise_at, most / policy.summarise_at)) >= SMALLEST_WINDOW:
+        return replace(policy, window=window)
+    # No window is so small, so the trigger was set in tokens or messages.
+    kept = min(sum(p.kind not in (*FIXED_KINDS, "summary") for p in c.input) for c in calls if c.summary)
+    return replace(policy, summarise_at=max(2, _roundest(least, most)), keep=("messages", max(1, kept)))
 
 
 def _outgrew_trigger(call: Call) -> bool:

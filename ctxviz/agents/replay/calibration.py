@@ -38,6 +38,15 @@ class Calibration:
     def tokens(self, size: Size) -> float:
         return size.text * self.text + size.replies * self.replies
 
+    def predict(self, size: Size, smallest: tuple[Size, int], recorded: tuple[Size, int]) -> float:
+        """From the size and the report of the agent's smallest call, and of the recorded one.
+
+        What the rates leave unexplained grows with the conversation, so it shrinks with it too.
+        """
+        wanted, low, high = map(self.tokens, (size, smallest[0], recorded[0]))
+        share = _within((wanted - low) / (high - low), 0, 1) if high > low else 1
+        return wanted + (smallest[1] - low) * (1 - share) + (recorded[1] - high) * share
+
     def usage(self, sent: float, received: float, repeated_share: float) -> Usage:
         repeated = sent * repeated_share
         cached = repeated * self.cache_read, (sent - repeated) * self.cache_write

@@ -1,21 +1,19 @@
 """Replays in worker processes, so that the dashboard never loads deepagents and never waits on a lock."""
 
 import itertools
-import os
 import pickle
 import shutil
 import subprocess
-import sys
 import tempfile
 import threading
 import weakref
 from collections import OrderedDict
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from queue import PriorityQueue
 
+from ctxviz.agents.processes import end, spawn
 from ctxviz.agents.replay.outcome import Outcome, read_outcome
 from ctxviz.agents.replay.script import Script, script_of
 from ctxviz.trail.errors import Unusable
@@ -76,18 +74,11 @@ class Replays:
     def close(self) -> None:
         with self._lock:
             for process in self._processes:
-                _end(process)
+                end(process)
             self._scratch.cleanup()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        # multiprocessing would run the main module again, and under Streamlit that is the page.
-        return subprocess.Popen(
-            [sys.executable, "-P", "-m", "ctxviz.agents.replay.worker", self._scratch.name],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            start_new_session=True,
-        )
+        return spawn("ctxviz.agents.replay.worker", self._scratch.name, stdout=subprocess.PIPE)
 
     def _serve(self, index: int) -> None:
         while True:
@@ -109,7 +100,7 @@ class Replays:
             process.stdin.flush()
             failure = pickle.load(process.stdout)
         except (OSError, EOFError):
-            _end(process)
+            end(process)
             failure = "its process ended, perhaps for want of memory"
         if failure:
             shutil.rmtree(into, ignore_errors=True)
@@ -117,9 +108,3 @@ class Replays:
         outcome = read_outcome(job.trail, job.policy, into)
         weakref.finalize(outcome.trail, shutil.rmtree, into, ignore_errors=True)
         return outcome
-
-
-def _end(process: subprocess.Popen[bytes]) -> None:
-    process.kill()
-    with suppress(OSError), process:  # Closes the pipes, and waits.
-        pass

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import takewhile
 from statistics import mean
 
@@ -54,6 +55,17 @@ class Script:
     """Characters, by the number of the step that first saw the summary."""
     forgets: bool
     """Without a checkpointer, each invocation starts from the whole history again."""
+
+    @cached_property
+    def _smallest(self) -> dict[Agent, Step]:
+        counted = sorted((step for step in self.steps if step.usage), key=lambda step: -sum(step.size))
+        return {step.agent: step for step in counted}
+
+    def reported(self, step: Step, size: Size) -> float:
+        """What the provider would have reported for this step, had its input been of that size."""
+        least = self._smallest.get(step.agent, step)
+        low, high = ((each.size, each.usage.input if each.usage else 0) for each in (least, step))
+        return self.calibration.predict(size, low, high)
 
     def summary_size(self, step: Step) -> int:
         usual = mean(self.summary_sizes.values() or [USUAL_SUMMARY_TOKENS * CHARS_PER_TOKEN])
@@ -144,7 +156,9 @@ def _texts(folder: Folder, trail: Trail, steps: Sequence[Step]) -> dict[Piece, M
     texts = dict(zip(raw, trail.read(list(raw.values())), strict=True))
     for piece in raw:
         if raw[piece].kind == "preview" and (original := stored_text(folder, piece)) is not None:
-            texts[piece] = replace(texts[piece], content=original)
+            media = texts[piece].other_blocks  # A record holds only the text.
+            content = [{"type": "text", "text": original}, *media] if media else original
+            texts[piece] = replace(texts[piece], content=content)
     return texts
 
 

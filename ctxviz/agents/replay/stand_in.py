@@ -87,7 +87,7 @@ class Scribe:
     ) -> Usage | None:
         ticket, size, repeated = self._start(invocation, step, "agent", step.model, fixed, messages)
         usage = step.usage and self.script.calibration.usage(
-            _reported(self.script, step, size), step.usage.output, repeated
+            self.script.reported(step, size), step.usage.output, repeated
         )
         if ticket and step.reply:
             self.journal.end(ticket, self.script.texts[step.reply], step.reply.slot, usage)
@@ -117,7 +117,7 @@ class Scribe:
         ticket, size, repeated = self._start(invocation, step, "summary", model, fixed, messages)
         length, calibration = max(1, self.script.summary_size(step)), self.script.calibration
         text = (_FILLER * (length // len(_FILLER) + 1))[: length - 1] + "…"
-        sent = _reported(self.script, step, size) if fixed else calibration.tokens(size)
+        sent = self.script.reported(step, size) if fixed else calibration.tokens(size)
         usage = step.usage and calibration.usage(sent, estimate_tokens(length) * calibration.text, repeated)
         if ticket:
             self.journal.end(ticket, Message("assistant", text), "", usage)
@@ -159,11 +159,6 @@ class Scribe:
             item = Item(source.id, message, (message, source.id or ""))
             known = self._known[source.id] = _Sent(content, item, message.tokens)
         return known
-
-
-def _reported(script: Script, step: Step, size: Size) -> float:
-    recorded = step.usage.input if step.usage else 0
-    return recorded + script.calibration.tokens(size) - script.calibration.tokens(step.size)
 
 
 def _describe(writer: Writer, item: Item) -> tuple[object, list[Piece]]:
