@@ -9,6 +9,7 @@ from pathlib import Path, PureWindowsPath
 from ctxviz.trail import wording
 from ctxviz.trail.folder import File, Folder
 from ctxviz.trail.progress import Progress, silently
+from ctxviz.trail.text import encodable
 
 
 def files_of(folder: Folder) -> dict[str, File]:
@@ -17,8 +18,8 @@ def files_of(folder: Folder) -> dict[str, File]:
     files = {name: file for name, file in folder.records.items() if not (file.in_state and folder.companions)}
     for file in folder.companions:
         directory = f"{wording.TRAILS}/" * file.path.endswith(f"/{wording.TRAILS}/{file.name}")
-        name = directory + file.name
-        files[f"{directory}{len(files)}-{file.name}" if name in files else name] = file
+        name = encodable(file.name)
+        files[f"{directory}{len(files)}-{name}" if directory + name in files else directory + name] = file
     return files
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
+from itertools import starmap
 from math import inf
 from typing import Literal, NamedTuple
 
@@ -13,9 +14,9 @@ from ctxviz.analysis.summaries import replacements
 from ctxviz.trail import wording
 from ctxviz.trail.calls import Agent
 from ctxviz.trail.errors import Unusable
-from ctxviz.trail.folder import Folder
+from ctxviz.trail.folder import Folder, History
 from ctxviz.trail.messages import Message, Piece
-from ctxviz.trail.text import encodable
+from ctxviz.trail.text import encodable, with_lf_ends
 from ctxviz.trail.trail import Trail
 
 State = Literal["absent", "context", "reachable", "stranded", "gone"]
@@ -66,7 +67,7 @@ def find(folder: Folder, trail: Trail, text: str) -> list[Sighting]:
     """One sighting for each of the trail's calls. The text must match exactly, but for its line ends."""
     if not text.strip():
         raise Unusable("Give some text to find.")
-    return list(_Search(folder, trail, encodable(text).replace("\r\n", "\n")).sightings())
+    return list(_Search(folder, trail, with_lf_ends(encodable(text))).sightings())
 
 
 class _Search:
@@ -162,18 +163,25 @@ class _Search:
         if record in self._copies or file is None or not is_text(record):
             return self._copies.get(record, [])
         if history := self._folder.history(record):
-            timed, parts = self._trail.origin in ("recording", "history"), []
-            for number, section in enumerate(history.sections, 1):
-                texts = [_searchable(message) for message in section.messages]
-                previews = filter(
-                    None, (wording.read_preview(*m) for m in wording.with_call_ids(section.messages))
-                )
-                leads = _leads("\n".join(texts), "") | {wording.record_name(p.path) for p in previews}
-                place = Place(record, section=number) if any(self._text in t for t in texts) else None
-                parts.append(_Part(section.at if timed else 0.0, place, leads))
-            return parts
+            return list(self._sections(record, history))
         line = first_line_with(file, self._text)
         return [_Part(self._returned_at.get(record, 0.0), Place(record, line), set())] if line else []
+
+    def _sections(self, record: str, history: History) -> Iterator[_Part]:
+        file, timed, place = (
+            self._folder.records[record],
+            self._trail.origin in ("recording", "history"),
+            None,
+        )
+        for number, section in enumerate(history.sections, 1):
+            texts = [_searchable(message) for message in section.messages]
+            previews = starmap(wording.read_preview, wording.with_call_ids(section.messages))
+            leads = _leads("\n".join(texts), "") | {wording.record_name(p.path) for p in previews if p}
+            if not place and any(self._text in text for text in texts):
+                # A tool call's arguments are escaped further, and then only the section is known.
+                line = first_line_with(file, escape(self._text, quote=False))
+                place = Place(record, line, number)
+            yield _Part(section.at if timed else 0.0, place, leads)
 
     @cached_property
     def _returned_at(self) -> dict[str, float]:
@@ -206,7 +214,7 @@ class _Search:
 
 
 def _searchable(message: Message) -> str:
-    return encodable(message.searchable).replace("\r\n", "\n")
+    return with_lf_ends(encodable(message.searchable))
 
 
 def _leads(text: str, cites: str) -> set[str]:

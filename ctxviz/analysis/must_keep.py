@@ -36,7 +36,8 @@ def _outcomes(folder: Folder, text: str, thread: str | None) -> Iterator[Finding
                     f"{_quoted(text)} is {state} at call {call.number} of {trail.name}: {MEANINGS[state]}."
                 )
                 record, evidence = (place.record, [f"It is in {place}."]) if place else (None, [])
-                yield Finding("must-keep", record, message, evidence, thread=trail.id, call=call.number)
+                line = place.line if place else 0
+                yield Finding("must-keep", record, message, evidence, (), 0, line, trail.id, call.number)
                 break
         else:
             if any(sighting.state != "absent" for sighting in sightings):

@@ -111,7 +111,8 @@ def proof_findings(proof: HistoryProof) -> Iterator[Finding]:
             call=first.call.number,
         )
     elif proof.converted:
-        yield Finding("line-ends", record, f"{record} differs only in its line ends or a BOM.")
+        evidence = [f"All that the recording has of it is there: {count(proof.found, 'message')}."]
+        yield Finding("line-ends", record, f"{record} differs only in its line ends or a BOM.", evidence)
     if proof.dropped:
         evidence = [f"{kind}: in {count(number, 'message')}" for kind, number in proof.dropped.items()]
         yield Finding(

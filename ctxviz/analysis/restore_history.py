@@ -78,6 +78,8 @@ def _by_reference(block: Any) -> Any:
 def _embedded(block: dict[str, Any]) -> tuple[str, bytes] | None:
     url = block.get("image_url") or block.get("url")
     header, _, data = str(url.get("url") if isinstance(url, dict) else url).partition(";base64,")
+    if block.get("source_type") == "base64":  # The older form, in which LangChain gives files to callbacks.
+        data = str(block.get("data"))
     data, mime = str(block.get("base64") or data), str(block.get("mime_type") or header.removeprefix("data:"))
     try:
         raw = base64.b64decode(data.encode(errors="replace")) if is_media(block) else b""

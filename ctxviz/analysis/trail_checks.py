@@ -12,7 +12,7 @@ from ctxviz.analysis.gists import Gist, gist_of
 from ctxviz.trail import wording
 from ctxviz.trail.calls import Agent, Call
 from ctxviz.trail.keys import mask_keys
-from ctxviz.trail.messages import FIXED_KINDS, Piece
+from ctxviz.trail.messages import FIXED_KINDS, Message, Piece
 from ctxviz.trail.text import count, encodable, headline
 from ctxviz.trail.trail import Trail
 
@@ -43,6 +43,11 @@ def promises_history(trail: Trail, summary: Piece) -> bool:
     tools = {piece.name for piece in trail.first_seen[summary].input if piece.kind == "schema"}
     is_deep_agent = trail.origin != "recording" or not tools.isdisjoint(wording.FILE_TOOLS)
     return is_deep_agent and wording.read_summary(trail.message(summary)) is not None
+
+
+def _summary_opening(message: Message) -> str:
+    text = summary.text if (summary := wording.read_summary(message)) else message.text
+    return headline(mask_keys(encodable(text.strip())))
 
 
 class _Window:
@@ -79,19 +84,19 @@ class _Window:
         return Finding(code, None, message, evidence[:10], (), tokens, 0, self._trail.id, call.number)
 
     def _bad_summaries(self) -> Iterator[Finding]:
-        for call in self._calls:
-            if call.summary:
-                message = self._trail.message(call.summary)
-                text = summary.text if (summary := wording.read_summary(message)) else message.text.strip()
-                if not text or text.startswith((*wording.STAND_IN_SUMMARIES, "Error:", "Error code:")):
-                    what = "is error text" if text else "is empty"
-                    yield self._warn(
-                        "bad-summary",
-                        f"The summary at call {call.number} of {self._name} {what}.",
-                        [f"It reads: {headline(mask_keys(encodable(text))) or '(nothing)'}"],
-                        sum(piece.tokens for piece in call.removed),
-                        call,
-                    )
+        summaries = {call: call.summary for call in self._calls if call.summary}
+        openings = self._trail.digest(summaries.values(), _summary_opening)
+        for call, summary in summaries.items():
+            text = openings[summary]
+            if not text or text.startswith((*wording.STAND_IN_SUMMARIES, "Error:", "Error code:")):
+                what = "is error text" if text else "is empty"
+                yield self._warn(
+                    "bad-summary",
+                    f"The summary at call {call.number} of {self._name} {what}.",
+                    [f"It reads: {text or '(nothing)'}"],
+                    sum(piece.tokens for piece in call.removed),
+                    call,
+                )
 
     def _frequent_summaries(self) -> Iterator[Finding]:
         automatic = [(i, call) for i, call in enumerate(self._calls) if call.summary and not on_demand(call)]

@@ -10,14 +10,16 @@ from ctxviz.sources import limits
 from ctxviz.sources.plain_history import PlainForm
 from ctxviz.trail.folder import File, History, Section
 from ctxviz.trail.messages import Message, Role, ToolCall
+from ctxviz.trail.text import with_lf_ends
 from ctxviz.trail.wording import HEADING
 
 _SPACE = re.compile(r"\s*")
 _OPENING = re.compile(r"<message type=\"([^\"<>]*)\">")
 _NEXT_MARKER = re.compile(rf"<message type=\"|{HEADING.pattern}")
 _TOOL_CALL = re.compile(r"""\n *<tool_call id=("[^"]*"|'[^']*') name=("[^"]*"|'[^']*')>([^<]*)</tool_call>""")
-_BLOCK = re.compile(r" ?<(\w+)([^<>]*?)(?:/>|>([^<]*)</\1>) ?")
+_BLOCK = re.compile(r" ?<(\w++)([^<>]*?)(?:/>|>([^<]*)</\1>) ?")
 _URL = re.compile(r"""url=("[^"]*"|'[^']*')""")
+_PART_OPENINGS = ("<message ", "\nHuman:", "\nAI:", "\nTool:", "\nSystem:", "## ")
 _ROLES: dict[str, Role] = {"ai": "assistant", "tool": "tool", "function": "tool", "system": "system"}
 
 
@@ -36,13 +38,14 @@ def read_history(file: File, known: Callable[[], Iterable[Message]]) -> History 
         limits.check_parsed(file.size)
         # Bytes that are not UTF-8 are reported when the file is scanned, as for any record.
         text = file.read().decode("utf-8-sig", errors="replace")
+        limits.check_parts(text, _PART_OPENINGS, limits.MAX_MESSAGES, "messages")
     except OSError as error:
         return History([], f"It could not be read: {error}.")
     return parse_history(text, known)
 
 
 def parse_history(text: str, known: Callable[[], Iterable[Message]] = tuple) -> History:
-    text = text.replace("\r\n", "\n")
+    text = with_lf_ends(text)
     history, plain, at = History([]), None, 0
     while (at := _skip_space(text, at)) < len(text):
         section = history.sections[-1] if history.sections else None
@@ -100,7 +103,7 @@ def _seconds(timestamp: str) -> float:
 def _xml_message(kind: str, body: str) -> Message:
     # Content is escaped, so any "<" is markup. A strict XML parser would refuse its raw form feeds.
     message = Message(_ROLES.get(kind, "user"))
-    if "<tool_call " in body:
+    if "<tool_call " in body or "<function_call " in body:
         message.tool_calls = [
             ToolCall(_attribute(call_id), _attribute(name), _arguments(_unescape(arguments)))
             for call_id, name, arguments in _TOOL_CALL.findall(body)
@@ -133,6 +136,9 @@ def _unescape(text: str) -> str:
 
 def _arguments(text: str) -> object:
     try:
-        return limits.within_nesting(json.loads(text)) if len(text) > limits.MAX_NESTING else json.loads(text)
+        value = json.loads(text)
+        return (
+            limits.within_nesting(value) if text.count("[") + text.count("{") > limits.MAX_NESTING else value
+        )
     except (ValueError, RecursionError):
         return text

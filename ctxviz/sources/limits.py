@@ -1,12 +1,17 @@
 """How much input is accepted. docs/limits.md states these."""
 
+from collections.abc import Iterable
+
 from ctxviz.trail.errors import Unusable
 
 MAX_FILES = 500_000
 MAX_DEPTH = 64
 MAX_UNPACKED_BYTES = 4 << 30
-MAX_PARSED_BYTES = 512 << 20
+MAX_PARSED_BYTES = 256 << 20
 """For one history or transcript, which is held in memory."""
+MAX_MESSAGES = 1_000_000
+"""In one history. With the next, this keeps a file of tiny parts from filling memory."""
+MAX_JSON_CONTAINERS = 10_000_000
 MAX_NESTING = 200
 """Of JSON, in a transcript or in a tool call's arguments."""
 
@@ -36,6 +41,11 @@ def within_nesting(value: object) -> object:
         if not (level := [child for parent in parents for child in parent]):
             return value
     raise RecursionError
+
+
+def check_parts(text: str, openings: Iterable[str], most: int, parts: str) -> None:
+    if len(text) > most and sum(map(text.count, openings)) > most:
+        raise OSError(f"it has more than the limit of {most:,} {parts}")
 
 
 def check_parsed(size: int) -> None:

@@ -37,15 +37,18 @@ def read_state(state: Mapping[str, Any], thread: str, origin: Origin, at: float 
     """None if the data is not an agent's state."""
     messages = state.get("messages")
     items = messages if isinstance(messages, list) else []
-    turns = [turn for item in items if (turn := read_turn(item))]
-    records = read_files(state.get("files"))
-    if len(turns) * 2 <= len(items) and not records:
+    known, records = list(map(read_turn, items)), read_files(state.get("files"))
+    if sum(map(bool, known)) * 2 <= len(items) and not records:
         return None
+    # Among messages, one with a role of its own is a participant's, as it is to the recorder.
+    turns = [
+        turn for item, first in zip(items, known, strict=True) if (turn := first or read_turn(item, "user"))
+    ]
     summary = _newest_summary(state.get(wording.SUMMARY_EVENT), len(turns))
     return State(trail_of_state(encodable(thread), origin, turns, summary, at), records)
 
 
-def read_turn(item: object) -> Turn | None:
+def read_turn(item: object, other_role: Role | None = None) -> Turn | None:
     if not isinstance(item, dict):
         return None
     fields, kind = item, item.get("role") or item.get("type")
@@ -55,7 +58,7 @@ def read_turn(item: object) -> Turn | None:
     elif isinstance(item.get("kwargs"), dict) and isinstance(item.get("id"), list) and item["id"]:  # dumpd
         fields = item["kwargs"]
         kind = fields.get("role") or item["id"][-1]
-    role = _ROLES.get(str(kind).lower().removesuffix("chunk").removesuffix("message"))
+    role = _ROLES.get(str(kind).lower().removesuffix("chunk").removesuffix("message"), other_role)
     content = fields.get("content")
     if role is None or not (isinstance(content, str | list) or fields.get("tool_calls")):
         return None

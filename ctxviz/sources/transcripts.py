@@ -50,6 +50,7 @@ def read_transcript(file: File) -> tuple[list[State], str]:
     try:
         limits.check_parsed(file.size)
         text, end, decoder = file.read().decode(encoding, errors="surrogatepass"), 0, json.JSONDecoder()
+        limits.check_parts(text, "[{", limits.MAX_JSON_CONTAINERS, "lists and objects")
         while start := _VALUE_START.search(text, end):
             value, end = decoder.raw_decode(text, start.start())
             values.append(limits.within_nesting(value))
@@ -57,7 +58,9 @@ def read_transcript(file: File) -> tuple[list[State], str]:
         damage = f"The transcript is not {encoding.upper()} text: {error.reason} at byte {error.start:,}."
     except RecursionError:
         damage = f"The transcript is nested more than {limits.MAX_NESTING} levels deep."
-    except (ValueError, OSError) as error:
+    except OSError as error:
+        damage = f"The transcript cannot be read: {error}."
+    except ValueError as error:
         damage = f"The transcript is cut short or is not JSON: {error}."
     return _states(values, file.name), damage if is_ours else ""
 

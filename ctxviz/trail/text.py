@@ -21,6 +21,11 @@ def encodable(text: str) -> str:
     return text if text.isascii() else to_bytes(text).decode()
 
 
+def with_lf_ends(text: str) -> str:
+    # Looking for one character is many times quicker than looking for two.
+    return text.replace("\r\n", "\n") if "\r" in text else text
+
+
 def printable(text: str) -> str:
     """The text with terminal escapes and direction overrides spelled out, so that they do nothing."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], encodable(text))

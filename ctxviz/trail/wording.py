@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ctxviz.trail.messages import Kind, Message
-from ctxviz.trail.text import encodable
+from ctxviz.trail.text import encodable, with_lf_ends
 
 RESULTS = "large_tool_results"
 HISTORY = "conversation_history"
@@ -59,15 +59,23 @@ _TOOL_STUB = re.compile(
     r"Tool result too large, (?:the result of this tool call (?P<id>.*?) was saved in the filesystem at this"
     rf" path: (?P<path>.+)|.*?(?P<other>\S*{RESULTS}/\S+))"
 )
+_NO_CALL = ["(no call)"]
 _PYDANTIC_STUB = "Tool result too large, saved to: "
 """pydantic-deep's, whose lines have no numbers to check them by."""
 _USER_STUB = re.compile(r"Message content too large and was saved to the filesystem at: (?P<path>.+)")
+_STUBS = {"tool": _TOOL_STUB, "user": _USER_STUB}
 _INTRODUCTION = re.compile(
-    r"^Here (?:(?P<first_ten>are the first 10 lines of the result:\n)|is a preview [^:]{0,400}:\n\n)", re.M
+    r"\nHere (?:(?P<first_ten>are the first 10 lines of the result:\n)|is a preview [^:]{0,400}:\n\n)"
 )
-_TAB_GUTTER = re.compile(r" *(\d{1,12})(\.\d+)?\t(.*)")
-_SPACE_GUTTER = re.compile(r" *(\d{1,12})(\.\d+)?(?:  |$)(.*)")
+_GUTTER = re.compile(r" *(\d{1,12})(\.\d+)?(?:  |\t|$)(.*)")
 _OMITTED = re.compile(r"\.\.\. \[(\d{1,12}) lines truncated\] \.\.\.")
+_ROW = r"(?:  |\t)(.*)\n"
+_HEAD_AND_TAIL = re.compile(
+    "".join(f" *{number}{_ROW}" for number in range(1, 6))
+    + _OMITTED.pattern
+    + r"\n"
+    + rf" *(\d{{1,12}}){_ROW}" * 5
+)
 _SAVED_SUMMARY = "You are in the middle of a conversation that has been summarized."
 _SAVED_TO = re.compile(r"has been saved to (.+?) should you need")
 _UNSAVED_SUMMARY = "Here is a summary of the conversation to date:"
@@ -121,12 +129,12 @@ def read_preview(message: Message, call_ids: Collection[str] = ()) -> Preview | 
 
     `call_ids` are the tool calls that the message may answer, where it does not say itself.
     """
-    stub = {"tool": _TOOL_STUB, "user": _USER_STUB}.get(message.role)
-    text = next(iter(message.texts), "")
+    stub = _STUBS.get(message.role)
+    text = message.content if isinstance(message.content, str) else next(iter(message.texts), "")
     if not stub or not text.startswith(("Tool result too large", "Message content too large")):
         return None
-    text = text.replace("\r\n", "\n")
-    if not (opening := stub.match(text[:4096])):
+    text = with_lf_ends(text)
+    if not (opening := stub.match(text, 0, 4096)):
         return None
     named = (opening.groupdict().get("id") or "").removesuffix("...")[:64]
     answered = [message.call_id] if message.call_id else call_ids
@@ -138,15 +146,19 @@ def read_preview(message: Message, call_ids: Collection[str] = ()) -> Preview | 
     introduction = _INTRODUCTION.search(text, opening.end())
     if not introduction:
         return Preview(path, None)
+    if rows := _HEAD_AND_TAIL.match(text, introduction.end()):  # The usual shape, read in one step.
+        lines, omitted = rows.group(1, 2, 3, 4, 5, 8, 10, 12, 14, 16), int(rows[6])
+        tail = range(omitted + 6, omitted + 11)
+        if tuple(map(int, rows.group(7, 9, 11, 13, 15))) == tuple(tail):
+            return Preview(path, dict(zip((1, 2, 3, 4, 5, *tail), lines, strict=True)), tail[-1])
     return _read_rows(path, text[introduction.end() :].split("\n"), bool(introduction["first_ten"]))
 
 
 def _read_rows(path: str, rows: list[str], first_ten: bool) -> Preview:
-    gutter = _TAB_GUTTER if _TAB_GUTTER.fullmatch(rows[0]) else _SPACE_GUTTER
     lines: dict[int, str] = {}
     last, omitted = 0, 0
     for row in rows:
-        number, continued, line = numbered.groups() if (numbered := gutter.fullmatch(row)) else ("0", "", "")
+        number, continued, line = numbered.groups() if (numbered := _GUTTER.fullmatch(row)) else ("0", "", "")
         if continued:
             continue  # Only the start of a line is compared.
         if int(number) == last + 1:
@@ -155,7 +167,7 @@ def _read_rows(path: str, rows: list[str], first_ten: bool) -> Preview:
         elif not omitted and (marker := _OMITTED.fullmatch(row)):
             omitted = int(marker[1])
             last += omitted
-        elif not row or row[0] == " ":
+        elif not row or (row[0] == " " and not numbered):
             break  # A history puts the message's other blocks after the last row and a space.
         else:
             return Preview(path, None)
@@ -211,10 +223,14 @@ def classify_all(messages: Iterable[Message], may_open_with_summary: bool) -> It
 
 def with_call_ids(messages: Iterable[Message]) -> Iterator[tuple[Message, list[str]]]:
     """Each message with the tool calls that it may answer, since a history does not say."""
-    call_ids: list[str] = []
+    call_ids: list[str] = []  # Any: a section can open with a result, and some histories show no calls.
     for message in messages:
-        if message.role == "assistant":
+        if message.tool_calls:
             call_ids = [call.id for call in message.tool_calls]
+        elif message.role == "user" and not call_ids:
+            call_ids = _NO_CALL  # A plain history cannot tell a result from a user's quotation of one.
+        elif message.role == "assistant" and (call_ids is _NO_CALL or message.text.endswith("}]")):
+            call_ids = []  # Its calls are not shown, or could not be told from its text.
         yield message, call_ids if message.role == "tool" else []
 
 

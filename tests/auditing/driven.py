@@ -6,6 +6,7 @@ from typing import Any
 
 from deepagents import create_deep_agent
 from deepagents.backends import FilesystemBackend
+from deepagents.backends.protocol import EditResult, WriteResult
 from deepagents.middleware import FilesystemMiddleware
 from deepagents.middleware.summarization import SummarizationMiddleware, SummarizationToolMiddleware
 from langchain_core.messages import AIMessage, HumanMessage
@@ -27,6 +28,18 @@ def report(middle="nothing new", title="Report"):
     lines = [f"{title}, row {number}: all is well" for number in range(1, 52)]
     lines[25] = middle
     return "\n".join(lines)
+
+
+class Refusing(FilesystemBackend):
+    """The stock backend, on a disk that can be made full."""
+
+    full = False
+
+    def write(self, *arguments):
+        return WriteResult(error="No space left") if self.full else super().write(*arguments)
+
+    def edit(self, *arguments):
+        return EditResult(error="No space left") if self.full else super().edit(*arguments)
 
 
 class Playback(ScriptedModel):
@@ -87,7 +100,7 @@ class DrivenAgent:
         return self.calling("fetch", call_id, key=key)
 
     def say(self, content=None, *replies, thread="t", **where):
-        """One turn. The model gives `replies`, or raises them, and then a plain reply if it is asked again."""
+        """One turn. The model gives `replies`, or raises them, and then a plain reply if asked again."""
         self._replies += replies
         content = f"Turn {next(self._numbers)}." if content is None else content
         config = {"configurable": {"thread_id": thread, **where}, "callbacks": self.callbacks}

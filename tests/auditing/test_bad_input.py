@@ -8,12 +8,14 @@ import shutil
 import tarfile
 import tempfile
 import zipfile
+from itertools import islice
 
 import pytest
 
+from benchmarks import fuzz
 from ctxviz.analysis import audit as auditing
 from ctxviz.sources import limits, load
-from tests.auditing.commands import audited, audited_folders, contents, ctxviz, finding, problems, refusal
+from tests.auditing.commands import audited, contents, ctxviz, finding, problems, refusal
 from tests.auditing.corpus import assert_answer
 
 RECORD = "large_tool_results/call_2yfmGNC06iZf3zd1NsxkvKX3"
@@ -214,10 +216,24 @@ def test_an_archive_that_says_it_is_too_large_is_refused_unread(tmp_path):
     assert "unpacks to more than 4 GB" in refusal("audit", tmp_path / "sent.tar")
 
 
-def test_a_history_or_transcript_past_the_limit_is_a_finding(case, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_PARSED_BYTES", 100)
-    [folder] = audited_folders(case("tutorial"))
-    assert ["larger than the limit" in each["message"] for each in folder["problems"]] == [True, True]
+@pytest.mark.parametrize(("limit", "files"), [("PARSED_BYTES", 2), ("MESSAGES", 1), ("JSON_CONTAINERS", 1)])
+def test_a_history_or_transcript_past_a_limit_is_a_finding(case, monkeypatch, limit, files):
+    monkeypatch.setattr(limits, f"MAX_{limit}", 3)
+    assert ["the limit" in each["message"] for each in audited(case("tutorial"))["problems"]] == [
+        True
+    ] * files
+
+
+def test_a_tar_header_that_claims_to_be_huge_is_not_read(tmp_path):
+    (header := tarfile.TarInfo("name")).type, header.size = tarfile.GNUTYPE_LONGNAME, 1 << 30
+    (tmp_path / "sent.tar").write_bytes(header.tobuf(tarfile.GNU_FORMAT))
+    assert "not a whole archive" in refusal("audit", tmp_path / "sent.tar")
+
+
+@pytest.mark.parametrize("parser", fuzz.PARSERS)
+def test_mutated_input_gives_a_report_or_a_refusal(parser, tmp_path):
+    verdicts = [fuzz.analyse(trial) for trial in islice(fuzz.trials(parser, tmp_path), 40)]
+    assert any(verdict.startswith("1 problem") for each in verdicts for verdict in each)
 
 
 @pytest.mark.parametrize("depth", [300, 100_000])

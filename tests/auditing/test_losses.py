@@ -6,25 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from deepagents import FilesystemPermission
 from deepagents.backends import FilesystemBackend, filesystem
-from deepagents.backends.protocol import EditResult, WriteResult
 from langchain_core.messages import AIMessage
 
 from tests.auditing.commands import audited, contents, finding, printed_json, problems
-from tests.auditing.driven import IMAGE, DrivenAgent, report
+from tests.auditing.driven import IMAGE, DrivenAgent, Refusing, report
 
 pytestmark = pytest.mark.filterwarnings("ignore:Offloading conversation history")
-
-
-class Refusing(FilesystemBackend):
-    """The stock backend, on a disk that can be made full."""
-
-    full = False
-
-    def write(self, *arguments):
-        return WriteResult(error="No space left") if self.full else super().write(*arguments)
-
-    def edit(self, *arguments):
-        return EditResult(error="No space left") if self.full else super().edit(*arguments)
 
 
 def restored(folder):
@@ -34,10 +21,6 @@ def restored(folder):
     assert outcome["unrecovered"] == [] and audited(copy)["problems"] == []
     assert contents(folder) == before
     return b"\n".join(data for name, data in contents(copy).items() if not name.startswith("trails"))
-
-
-def without_recording(folder):
-    return folder / "large_tool_results", folder / "conversation_history"
 
 
 @pytest.mark.parametrize(

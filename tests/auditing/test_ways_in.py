@@ -9,6 +9,7 @@ import zipfile
 import pytest
 
 from ctxviz.analysis.audit import audit
+from ctxviz.cli import shared
 from ctxviz.sources import Source
 from ctxviz.trail.folder import File
 from tests.auditing.commands import audited, audited_folders, contents, ctxviz, outcomes, problems, refusal
@@ -182,6 +183,15 @@ def test_the_report_is_readable_and_the_exit_status_gates(case):
     assert "shown lines match" in sound.stdout and "Not checked:" in sound.stdout
     for part in "1 problem", "PROBLEM preview-mismatch", "expected:", "found:", "Likely cause:", "Remedy:":
         assert part in damaged.stdout
+
+
+def test_long_work_shows_progress_on_a_terminal(case, capsys, monkeypatch):
+    monkeypatch.setattr(shared, "_PATIENCE", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    with shared.progress_bars() as progress:
+        audit(*Source([case("tutorial")]).read(progress), progress)
+    printed = capsys.readouterr()
+    assert "Reading records" in printed.err and not printed.out
 
 
 def test_auditing_a_plain_folder_loads_no_agent_library(case):

@@ -1,0 +1,123 @@
+"""Restore writes a mended copy, and says what it could not recover."""
+
+import random
+import re
+import shutil
+
+import pytest
+from deepagents.backends import StateBackend
+
+from tests.auditing.commands import audited, contents, ctxviz, printed_json, problems, refusal
+from tests.auditing.driven import IMAGE, DrivenAgent, report
+from tests.auditing.random_runs import PDF, converse
+
+SPOILERS = [
+    lambda data, at: None,
+    lambda data, at: b"",
+    lambda data, at: data[:at],
+    lambda data, at: data[at:],
+    lambda data, at: data[:at] + b"\xff" + data[at:],
+    lambda data, at: data[:at] + b"an edit" + data[at + 300 :],
+]
+
+
+def restore(folder):
+    [outcome] = printed_json("restore", folder, "--to", copy := folder.with_name("mended"))["folders"]
+    return copy, outcome
+
+
+def timeless(data):
+    return re.sub(rb"## Summarized at \S+", b"", data)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_damage_to_any_content_is_mended(agent, folder, seed):
+    converse(agent, seed, turns=8)
+    rng, originals, sound = random.Random(seed), contents(folder), audited(folder)
+    # The recorder sees only the preview of an oversized user message.
+    names = [name for name in sorted(originals) if re.search("^large|/session_|/media/", name)]
+    for name in rng.sample(names, len(names) // 2):
+        spoilt = rng.choice(SPOILERS)(originals[name], rng.randrange(1, len(originals[name])))
+        (folder / name).unlink() if spoilt is None else (folder / name).write_bytes(spoilt)
+    damaged = contents(folder)
+    assert problems(folder)
+
+    copy, outcome = restore(folder)
+    mended = audited(copy)
+    assert (outcome["unrecovered"], mended["problems"], mended["links"]) == ([], [], sound["links"])
+    assert all((copy / name).read_bytes() == originals[name] for name in names if "/session_" not in name)
+    assert contents(folder) == damaged
+
+
+def test_a_history_comes_back_as_the_library_wrote_it(agent, folder):
+    agent.say([{"type": "text", "text": "a < b"}, IMAGE, PDF], agent.fetching(report()))
+    agent.chat(9)
+    originals = contents(history := folder / "conversation_history")
+    shutil.rmtree(history)
+    mended = contents(restore(folder)[0] / "conversation_history")
+    assert {name: timeless(data) for name, data in mended.items()} == {
+        name: timeless(data) for name, data in originals.items()
+    }
+
+
+def test_a_stored_file_that_a_recorded_message_held_must_be_there(agent, folder):
+    agent.say([PDF])
+    agent.chat()
+    [media] = (folder / "conversation_history/media").iterdir()
+    media.unlink()
+    assert problems(folder) == {"missing-record"}
+    assert (restore(folder)[0] / media.relative_to(folder)).read_bytes() == b"%PDF-1.7"
+
+
+def test_the_records_of_a_state_backend_are_written_out(folder):
+    agent = DrivenAgent(folder, backend=StateBackend())
+    agent.fetch(report(), "call_0")
+    agent.chat()
+    copy, _ = restore(folder)
+    assert (copy / "large_tool_results/call_0").read_text() == report()
+    assert audited(copy)["verdict"].startswith("Nothing was lost")
+
+
+def test_a_sound_folder_is_copied_as_it_is(agent, folder):
+    agent.fetch(report())
+    agent.chat()
+    copy, outcome = restore(folder)
+    assert (outcome["mended"], outcome["unrecovered"]) == ({}, [])
+    assert contents(copy).items() <= contents(folder).items() and audited(copy)["records"] == 2
+
+
+def test_an_oversized_user_message_cannot_be_recovered(agent, folder, tmp_path):
+    agent.say(report() * 4)
+    [record] = (folder / "conversation_history").iterdir()
+    record.unlink()
+    result = ctxviz("restore", folder, "--to", tmp_path / "mended")
+    assert (
+        result.exit_code == 1
+        and f"Not recovered: A preview cites conversation_history/{record.name}" in result.stdout
+    )
+
+
+def test_with_no_recording_the_losses_are_listed(case):
+    copy, outcome = restore(case("record-deleted"))
+    assert len(outcome["unrecovered"]) == 1 and problems(copy) == {"missing-record"}
+
+
+def test_from_a_zip_of_several_folders(tmp_path):
+    for name in "one", "two":
+        agent = DrivenAgent(tmp_path / "runs" / name)
+        agent.fetch(report(name), "call_0")
+        agent.record("call_0").unlink()
+    printed_json(
+        "restore", shutil.make_archive(tmp_path / "runs", "zip", tmp_path / "runs"), "--to", tmp_path / "to"
+    )
+    assert (tmp_path / "to/2-two/large_tool_results/call_0").read_text() == report("two")
+
+
+def test_the_original_is_never_written_to(agent, folder, tmp_path):
+    agent.fetch(report())
+    (tmp_path / "link").symlink_to(folder)
+    before = contents(folder)
+    assert "not empty" in refusal("restore", folder, "--to", folder)
+    for to in folder / "mended", tmp_path / "link/mended":
+        assert "must not change" in refusal("restore", folder, "--to", to)
+    assert contents(folder) == before
