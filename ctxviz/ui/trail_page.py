@@ -58,7 +58,10 @@ def overview(scene: Scene) -> None:
     assert trail
     place, pricing = address(scene.folder, trail), controls.chosen_pricing()
     figures = scene.remember(("stats", window.agent, pricing), lambda: stats(trail, window, pricing))
-    show("stats", stats=figures)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        show("stats", stats=figures)
+        unmanaged = st.toggle("With nothing removed", help="What the context would be, had nothing left it.")
+        each_tool = st.toggle("Each tool", help="Splits the tool schemas into one band for each tool.")
     chart_slot = st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
         hint = "Find text in this trail: was it in context, reachable or gone?"
@@ -76,14 +79,10 @@ def overview(scene: Scene) -> None:
         panel("stretches", stretches(window, sightings) if sightings else "", place)
         if selection.last:
             st.button("Show all calls", on_click=url.go, args=[{"first": 0, "last": 0}], type="tertiary")
-        unmanaged = st.toggle(
-            "With nothing removed", help="Draws what the context would be, had nothing ever left it."
-        )
-        each_tool = st.toggle("Each tool", help="Splits the tool schemas into one band for each tool.")
     axis = axis_of(window.calls, selection.first, selection.last)
     figure = scene.remember(
         ("chart", window.agent, axis, unmanaged, each_tool, scene.find),
-        Chart(trail, window.calls, axis, 280, unmanaged, each_tool, sightings).figure,
+        Chart(trail, window.calls, axis, 520 if each_tool else 280, unmanaged, each_tool, sightings).figure,
     )
     with chart_slot:
         chart("chart", figure, place, chosen=axis.x(scene.call.number), zooms=True)
@@ -137,6 +136,8 @@ def savings(scene: Scene) -> None:
     trail = scene.trail
     assert trail
     effect = scene.remember("net effect", lambda: net_effect(trail))
+    if not (effect.kept_out or effect.summariser):
+        return
     st.subheader("Net effect of context management", anchor=False)
     figures = [
         Stat("Kept out of all calls", f"~{short(effect.kept_out)}"),

@@ -64,7 +64,8 @@ def call_pane(scene: Scene, pricing: Pricing | None) -> str:
 
     left: dict[Cause, list[int]] = {}
     for change in changes(trail, call):
-        left.setdefault(change.cause, []).append(change.tokens)
+        if change.was.kind != "summary":
+            left.setdefault(change.cause, []).append(change.tokens)
     breaks = scene.remember("breaks", lambda: {each.call: each for each in cache_breaks(trail)})
     broke = breaks.get(call.number)
     calls = scene.window.calls

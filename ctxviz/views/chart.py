@@ -40,12 +40,13 @@ class Chart:
     """Whether to draw what the context would be with nothing removed."""
     each_tool: bool = False
     sightings: Sequence[Sighting] = ()
-    fewest_slots: int = 12
+    fewest_slots: int = 10
     """So that a run's first calls are not drawn a page wide."""
 
     def figure(self) -> Figure:
         peak = max(bar.peak.input_tokens for bar in self._bars)
-        lines = limit_lines(limits(self.trail, self.calls), peak)
+        # A band for each tool needs all the height there is.
+        lines = [] if self.each_tool else limit_lines(limits(self.trail, self.calls), peak)
         traces = [*self._stacks(), self._targets()]
         tops = [peak * 1.12, *(line["y0"] for line in lines)]
         if self.unmanaged:
@@ -54,7 +55,9 @@ class Chart:
         top = max(tops) * 1.1 or 1
         traces += [*self._markers(top), *self._beneath(top), *self._strip(top)]
         start, step = self.axis.first - 0.6, self.axis.step
-        stop = max(self.axis.x(self.axis.last) + step / 2, start + self.fewest_slots)
+        stop = max(
+            self.axis.x(self.axis.last) + step / 2, start + (1 if self.each_tool else self.fewest_slots)
+        )
         stop += (stop - start) * 0.03  # Room for a label on the last bar.
         floor = -top * (0.15 if self.sightings else 0.05)
         vertical = token_axis(top) | {"range": [floor, top]}
@@ -98,6 +101,7 @@ class Chart:
                 textposition="inside",
                 insidetextanchor="middle",
                 textangle=0,
+                textfont={"color": "#1f2430"},
                 hoverinfo="skip",
             )
 
@@ -159,7 +163,7 @@ class Chart:
     def _fell_from(self, name: str, bar: Bar) -> int:
         """A summary's marker hangs at the height of the call before, where its label has room."""
         before = self.trail.before(bar.peak) if "summary" in name else None
-        return max(bar.peak.input_tokens, round(before.input_tokens * 0.9) if before else 0)
+        return max(bar.peak.input_tokens, round(before.input_tokens * 0.8) if before else 0)
 
     def _beneath(self, top: float) -> Iterator[Trace]:
         """Under the axis: the calls of other windows, and where the cacheable prefix broke."""
@@ -232,7 +236,7 @@ def _events(trail: Trail, call: Call) -> Iterator[tuple[str, str]]:
         was, now = sum(c.was.tokens for c in offloads), sum(c.now.tokens for c in offloads if c.now)
         yield "offload", f"{short(was)} → {short(now)}" if was > now else "offload"
     if dropped := Counter(change.cause for change in found if change.cause in UNSTORED):
-        yield "dropped", ", ".join(f"{number} {cause}" for cause, number in dropped.items())
+        yield "dropped", ", ".join(cause + f" ×{number}" * (number > 1) for cause, number in dropped.items())
     if call.error:
         yield "error", "failed"
 

@@ -77,7 +77,7 @@ def link_map(audit: Audit) -> Figure | None:
     ]
     rows = max(Counter(node.column for node in nodes).values())
     margin = {"l": 10, "r": 10, "t": 36, "b": 20}
-    return figure([trace], max(220, 60 + 36 * rows), margin=margin, annotations=titles)
+    return figure([trace], min(90 + 70 * rows, 200 + 30 * rows), margin=margin, annotations=titles)
 
 
 def _add_histories(audit: Audit, flows: Counter[tuple[_Node, _Node]]) -> dict[tuple[str, int], _Node]:

@@ -31,7 +31,7 @@ from ctxviz.views.thinning import axis_of
 
 RECORD_CHARACTERS = 20_000
 MOST_MESSAGES = 60
-MOST_PAIRS = 100
+MOST_PAIRS = 200
 _MOST_WINDOWS = 6
 _LONGEST_KEY = 8_000
 """Text is masked before it is cut, since half of a key cannot be recognised."""
