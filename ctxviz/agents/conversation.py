@@ -67,8 +67,13 @@ class Conversation:
         self._run(self.build(self.policy, False), None)
         if not _compacted(outcome):
             return outcome.text
-        summaries = self.evidence().summaries(on_demand=True)
-        return f"Compacted: {summaries[-1]}." if summaries else "Compacted."
+        shifts = self.evidence().shifts(on_demand=True)
+        if not shifts:
+            return "Compacted."
+        grew = " The summary is longer than the little that it replaced." * (
+            shifts[-1].after > shifts[-1].before
+        )
+        return f"Compacted: {shifts[-1]}.{grew}"
 
     def evidence(self) -> Evidence:
         """What has been recorded of this thread so far."""

@@ -1,16 +1,27 @@
 """Questions that scenarios ask of their own recorded trail."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from ctxviz.agents.runs import Check
+from ctxviz.agents.scripted.script import mentions
 from ctxviz.analysis import changes
 from ctxviz.sources import load
 from ctxviz.trail.calls import Call
 from ctxviz.trail.folder import pick_trail
 from ctxviz.trail.messages import Kind, Piece
 from ctxviz.trail.text import count, headline
+
+
+class Shift(NamedTuple):
+    """Input tokens on either side of a summary."""
+
+    before: int
+    after: int
+
+    def __str__(self) -> str:
+        return f"{self.before:,} → {self.after:,} tokens"
 
 
 class Evidence:
@@ -40,9 +51,12 @@ class Evidence:
         return "\n".join(file.read().decode(errors="replace") for file in files)
 
     def summaries(self, on_demand: bool) -> list[str]:
-        """The tokens before and after each summary of that sort."""
+        return list(map(str, self.shifts(on_demand)))
+
+    def shifts(self, on_demand: bool) -> list[Shift]:
+        """One for each summary of that sort."""
         return [
-            f"{before.input_tokens:,} → {call.input_tokens:,} tokens"
+            Shift(before.input_tokens, call.input_tokens)
             for call in self.calls
             if call.summary and (before := self.trail.before(call)) and on_demand == changes.on_demand(call)
         ]
@@ -62,9 +76,6 @@ def check(claim: str, held: object, otherwise: str, detail: str = "") -> Check:
 
 def answered(claim: str, answer: str, *expected: str) -> Check:
     plain = answer.casefold().replace(",", "")  # 5,000 is 5000.
-    # And 200 is not 20.
-    missing = [
-        text for text in expected if not re.search(rf"(?<!\d){re.escape(text.casefold())}(?!\d)", plain)
-    ]
+    missing = [text for text in expected if not mentions(plain, text.casefold())]
     said = headline(answer) or "(no text)"
     return check(claim, not missing, f"The answer lacks {', '.join(map(repr, missing))}: {said}", said)

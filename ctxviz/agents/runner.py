@@ -1,6 +1,7 @@
 """Carry out a run's jobs in this process, and store what came of each."""
 
 import asyncio
+import logging
 import os
 import warnings
 from contextlib import ExitStack, closing
@@ -39,6 +40,7 @@ class Runner:
         self._folder, self._state, self._spec = folder, state, state.spec
         # deepagents' own tools raise this harmless warning, which would print the runtime context's secrets.
         warnings.filterwarnings("ignore", r"(?s)Pydantic serializer warnings.*field_name='context'")
+        logging.getLogger("langchain_core.callbacks.manager").addFilter(_is_not_about_a_cap)
         self._progress = Progress(folder)
         self._open = ExitStack()
         # One loop for every turn, since an async client belongs to the loop that first used it.
@@ -116,3 +118,8 @@ class Runner:
         if name == SCRIPTED:
             return ScriptedModel(scripts=getattr(self._scenario, "SCRIPTS", {}), pace=self._spec.pace)
         return make_model(name, self._spec.models[name], self._spec.policy.window)
+
+
+def _is_not_about_a_cap(record: logging.LogRecord) -> bool:
+    """LangChain logs the supervisor's refusal as a callback's fault. The run reports it properly."""
+    return not record.getMessage().startswith(f"Error in {Supervisor.__name__}.on_chat_model_start")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -58,6 +59,10 @@ class Recorder(BaseCallbackHandler):
         # A forked child must neither write to its parent's file nor close it.
         pid = os.getpid()
         return self._journals.get(pid) or self._journals.setdefault(pid, Journal.of(self.folder))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # An agent that holds a recorder must stay fit to copy, and to send to another process.
+        return partial(type(self), self.folder, name=self._name, policy=self._policy), ()
 
     def __eq__(self, other: object) -> bool:
         # LangChain adds no handler twice, so two recorders of one folder record a call once.

@@ -62,7 +62,7 @@ def test_compaction_says_when_there_is_nothing_to_do(start):
     _, runner = start("hotel-reviews")
     assert "nothing" in runner.do(Job("compact")).notice
     runner.do(Job("say", "Hello"))
-    assert "→" in runner.do(Job("compact")).notice
+    assert "tokens. The summary is longer" in runner.do(Job("compact")).notice
     assert "nothing" in runner.do(Job("compact")).notice
 
 
@@ -87,6 +87,18 @@ def test_the_scripted_model_finishes_under_any_policy(start, change):
         for text in request, "Which room had noise and a harbour view?":
             assert runner.do(Job("say", text)).error == ""
             assert runner.reply
+
+
+@pytest.mark.parametrize("change", [{}, {"summarise_at": None}, {"sliding_window": 4}], ids=str)
+def test_a_run_that_stopped_in_mid_turn_can_be_compacted_and_carried_on(start, change, caplog):
+    folder, runner = start(
+        "large-report", policy=replace(SCENARIOS["large-report"].policy, **change), max_calls=5
+    )
+    assert "cap of 5 calls" in runner.do(Job("play")).error and not caplog.records
+    assert runner.do(Job("compact")).notice.startswith("Compacted: ")
+    state = runner.do(Job("say", "What does record 3131 say?"))
+    assert large_report.record(3131) in runner.reply
+    assert not audit(Evidence(folder, state.thread).folder).problems
 
 
 def test_the_policy_reaches_a_subagent(start):

@@ -1,7 +1,9 @@
 """What is recorded equals what the model was really sent."""
 
 import asyncio
+import copy
 import hashlib
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -202,3 +204,11 @@ def test_a_recorder_for_each_request_shares_one_file(tmp_path):
     for _ in range(3):
         Witness(log=[]).invoke("Hello", {"callbacks": [ctxviz.Recorder(tmp_path)]})
     assert len(list(tmp_path.glob("trails/*.sqlite"))) == 1
+
+
+def test_a_recorder_can_be_copied_and_pickled(tmp_path):
+    recorder, witness = ctxviz.Recorder(tmp_path, name="named"), Witness(log=[])
+    for twin in copy.deepcopy(recorder), pickle.loads(pickle.dumps(recorder)):
+        witness.invoke("Hello", {"callbacks": [twin], "metadata": {"thread_id": "t"}})
+    trail = trails_in(tmp_path)["t"]
+    assert (trail.name, recorded(trail)) == ("named", witness.log)

@@ -6,7 +6,7 @@ from itertools import filterfalse
 
 from langchain_core.messages import BaseMessage, get_buffer_string
 
-from ctxviz.agents.scripted.script import Seen, Steps, plain, search
+from ctxviz.agents.scripted.script import Seen, Steps, mentions, plain, search
 from ctxviz.trail import wording
 from ctxviz.trail.text import headline
 
@@ -50,11 +50,13 @@ def chat(seen: Seen) -> Steps:
     def fit(candidate: tuple[str, str]) -> int:
         line = candidate[1].casefold()
         echo = "?" in line or seen.request.casefold() in line or line.endswith("…")
-        return 0 if echo else sum(1 if word.isalpha() else 2 for word in words if word in line)
+        return 0 if echo else sum(1 if word.isalpha() else 2 for word in words if mentions(line, word))
 
     candidates = [("my context", line) for line in seen.earlier.splitlines()]
     for word in words[:3] if "grep" in seen.tools else []:
-        if any(fit(each) and all(word in each[1].casefold() for word in words) for each in candidates):
+        if any(
+            fit(each) and all(mentions(each[1].casefold(), word) for word in words) for each in candidates
+        ):
             break
         matches = yield from search(word, "/", ignore_case=True, max_count=8)
         candidates += [(file, line) for file, _, line in matches]

@@ -76,3 +76,8 @@ def lines_with(pattern: str, text: str) -> Generator[Use, str, list[str]]:
 def plain(history: str) -> str:
     """Text from a history file, without its markup."""
     return html.unescape(re.sub(r"</?(?:message|content|tool_call)\b[^>]*>", "", history)).strip()
+
+
+def mentions(text: str, words: str) -> bool:
+    """Whether the text holds the words. A number inside a longer one, or inside an id, does not count."""
+    return bool(re.search(rf"\b{words}\b", text)) if words.isdigit() else words in text
