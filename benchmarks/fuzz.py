@@ -18,7 +18,7 @@ import traceback
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 import msgspec
@@ -181,26 +181,33 @@ def trials(parser: str, scratch: Path) -> Iterator[Path]:
         yield trial
 
 
-def fuzz(parser: str, scratch: Path, seconds: float) -> None:
-    def hung(*_: object) -> None:
-        raise KeyboardInterrupt  # Nothing that is under test catches it.
+class Hung(BaseException):
+    """Nothing that is under test catches it."""
 
-    signal.signal(signal.SIGALRM, hung)
-    started, slowest, failures = time.monotonic(), 0.0, 0
-    for number, trial in enumerate(trials(parser, scratch)):
-        if (now := time.monotonic()) > started + seconds:
-            return row(parser, f"{now - started:.0f} s", f"{number:,}", failures, f"{slowest:.1f} s")
-        signal.alarm(HANG_SECONDS)
+
+def _hung(*_: object) -> None:
+    raise Hung
+
+
+def fuzz(parser: str, scratch: Path, seconds: float) -> None:
+    # CPU time decides, so that a busy machine makes no hang. The clock is for one that only waits.
+    for alarm in signal.SIGPROF, signal.SIGALRM:
+        signal.signal(alarm, _hung)
+    started, used, slowest, inputs, failures = time.monotonic(), time.process_time(), 0.0, 0, 0
+    for trial in takewhile(lambda _: time.monotonic() < started + seconds, trials(parser, scratch)):
+        before = time.process_time()
+        signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
+        signal.alarm(HANG_SECONDS * 15)
         try:
             analyse(trial)
-        except (Exception, KeyboardInterrupt) as error:
-            if isinstance(error, KeyboardInterrupt) and signal.alarm(0):
-                raise
+        except (Exception, Hung):
             failures += 1
-            print(f"{parser} {number}: {traceback.format_exc(-3)}", file=sys.stderr, flush=True)
+            print(f"{parser} {inputs}: {traceback.format_exc(-3)}", file=sys.stderr, flush=True)
+        signal.setitimer(signal.ITIMER_PROF, 0)
         signal.alarm(0)
-        slowest = max(slowest, time.monotonic() - now)
-    return None
+        inputs, slowest = inputs + 1, max(slowest, time.process_time() - before)
+    spent = f"{time.monotonic() - started:.0f} s ({time.process_time() - used:.0f} CPU)"
+    row(parser, spent, f"{inputs:,}", failures, f"{slowest:.1f} s CPU")
 
 
 def measure(scratch: Path, repeats: int, seconds: float = SECONDS, parsers=tuple(PARSERS)) -> None:

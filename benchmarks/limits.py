@@ -17,7 +17,7 @@ CAP_GB, CAP_SECONDS = 2, 120
 HEADING = b"## Summarized at 2026-01-01T00:00:00+00:00\n\n"
 MESSAGE = b'{"role": "user", "content": "%b"}'
 # The command ends in status 1 or 2 on purpose. A traceback, or a stop at either cap, shows in its output.
-CAPPED = f'ulimit -v {CAP_GB << 20}; timeout {CAP_SECONDS} "$@" 2>&1; echo "status $?"'
+CAPPED = f'ulimit -v {CAP_GB << 20}; ulimit -t {CAP_SECONDS}; "$@" 2>&1; echo "status $?"'
 
 
 def _files(top: Path, number: int) -> Path:
@@ -62,8 +62,8 @@ FITS = limits.MAX_PARSED_BYTES // 1_040
 CASES = {
     "500,001 files in a directory": lambda top: _files(top, limits.MAX_FILES + 1),
     "499,000 files in a directory": lambda top: _files(top, limits.MAX_FILES - 1_000),
-    "500,001 files in a zip": lambda top: _zip(top, limits.MAX_FILES + 1),
-    "500,001 files in a tar.gz": lambda top: _tar(top, limits.MAX_FILES + 1),
+    "100,001 files in a zip": lambda top: _zip(top, limits.MAX_MEMBERS + 1),
+    "100,001 files in a tar.gz": lambda top: _tar(top, limits.MAX_MEMBERS + 1),
     "65 directories deep": _deep,
     "A zip of 4.1 GB of zeros": lambda top: _zip(top, 42, 100),
     "A tar.gz of 40 GB of zeros": lambda top: _tar(top, 40, 1_024),
@@ -81,7 +81,7 @@ CASES = {
 
 
 def measure(scratch: Path, repeats: int) -> None:
-    heading(f"Limits, under {CAP_GB} GB and {CAP_SECONDS} s", "Input", "Cost", "Exit", "Outcome")
+    heading(f"Limits, under {CAP_GB} GB and {CAP_SECONDS} s of CPU", "Input", "Cost", "Exit", "Outcome")
     for name in CASES:
         (top := scratch / "input").mkdir()
         # In a process of its own: a child's peak memory starts at its parent's.

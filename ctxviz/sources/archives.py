@@ -68,8 +68,7 @@ def unpack(archive: File, scratch: Path, progress: Progress) -> Listing:
     try:
         with archive.open() as stream:
             for number, member in enumerate(read_members(stream, archive.name), 1):
-                limits.check_count(number, archive.name)
-                limits.check_unpacked(unpacked := unpacked + member.size, archive.name)
+                limits.check_unpacked(number, unpacked := unpacked + member.size, archive.name)
                 progress(f"Unpacking {archive.name}", stream.tell(), archive.size)
                 if path := _place(member, listing):
                     original = files.get(member.same_as)
@@ -113,8 +112,7 @@ def _copy(member: _Member, path: str, target: Path) -> File:
 def _zip_members(stream: IO[bytes], name: str) -> Iterator[_Member]:
     with zipfile.ZipFile(stream) as archive:
         members = archive.infolist()
-        limits.check_count(len(members), name)
-        limits.check_unpacked(sum(member.file_size for member in members), name)
+        limits.check_unpacked(len(members), sum(member.file_size for member in members), name)
         if any(member.flag_bits & 1 for member in members):
             raise Unusable(f"{name} is protected by a password. Unpack it and give its path.")
         # zipfile expands the other methods without bound, whatever size the member claims.

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from ctxviz.trail.errors import Unusable
 
 MAX_FILES = 500_000
+MAX_MEMBERS = 100_000
+"""Of an archive, each of which is unpacked to a file."""
 MAX_DEPTH = 64
 MAX_UNPACKED_BYTES = 4 << 30
 MAX_PARSED_BYTES = 256 << 20
@@ -26,11 +28,10 @@ def check_depth(depth: int, where: str) -> None:
         raise Unusable(f"{where} is nested more than {MAX_DEPTH} directories deep. Point further down.")
 
 
-def check_unpacked(size: int, where: str) -> None:
-    if size > MAX_UNPACKED_BYTES:
-        raise Unusable(
-            f"{where} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB. Unpack it and give its path."
-        )
+def check_unpacked(members: int, size: int, where: str) -> None:
+    if members > MAX_MEMBERS or size > MAX_UNPACKED_BYTES:
+        most = f"{MAX_MEMBERS:,} files" if members > MAX_MEMBERS else f"{MAX_UNPACKED_BYTES >> 30} GB"
+        raise Unusable(f"{where} unpacks to more than {most}. Unpack it and give its path.")
 
 
 def within_nesting(value: object) -> object:

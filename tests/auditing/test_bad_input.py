@@ -206,7 +206,7 @@ def test_what_an_archive_was_unpacked_to_is_private_and_goes(offload, tmp_path, 
 def test_input_past_a_limit_is_refused(case, tmp_path, monkeypatch, form, limit, reason):
     case("folder-only", "top/a/b")
     path = shutil.make_archive(tmp_path / "sent", form, tmp_path / "top") if form else tmp_path / "top"
-    monkeypatch.setattr(limits, limit, 2)
+    monkeypatch.setattr(limits, limit.replace("FILES", "MEMBERS") if form else limit, 2)
     assert reason in refusal("audit", path)
 
 
