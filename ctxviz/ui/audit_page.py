@@ -89,22 +89,22 @@ def verdict(library: Library, scene: Scene, audit: Audit) -> None:
 
 def findings(scene: Scene, audit: Audit) -> None:
     place = address(scene.folder, scene.trail)
+    recorded = any(trail.origin == "recording" for trail in audit.folder.own_trails)
+    values = {"folder": place["folder"], "most": _CASES_OF_A_KIND, "restorable": recorded}
     for title, found in ("Problems", audit.problems), ("Warnings", audit.warnings):
         with st.container(gap="xsmall"):
             if found:
                 st.subheader(title, anchor=False)
-                show("findings", title, place, findings=found, folder=place["folder"], most=_CASES_OF_A_KIND)
-            if (
-                found
-                and title == "Problems"
-                and any(t.origin == "recording" for t in audit.folder.own_trails)
-            ):
-                _restore(scene, audit)
+                show("findings", title, place, findings=found, **values)
+    if scene.selection.view == "restore":
+        st.dialog("Restore from the recording", width="medium", on_dismiss=partial(url.go, {"view": ""}))(
+            _restore
+        )(scene, audit)
 
 
 def links(scene: Scene, audit: Audit) -> None:
     place = address(scene.folder, scene.trail)
-    _, picture, rows = scene.remember(("links", id(audit)), lambda: (audit, link_map(audit), listed(audit)))
+    picture, rows = scene.remember(("links", audit), lambda: (link_map(audit), listed(audit)))
     if picture:
         st.subheader("Links", anchor=False)
         chart("map", picture, place, opens="trail")
@@ -126,26 +126,12 @@ def links(scene: Scene, audit: Audit) -> None:
 
 
 def _restore(scene: Scene, audit: Audit) -> None:
-    box = st.expander(
-        "Restore from the recording", key="restore", on_change="rerun", icon=":material/healing:"
+    files, restored = scene.remember(("mend", audit), lambda: with_progress(lambda _: mend(audit)))
+    show("restored", restored=restored, heading="The original stays as it is. In the mended copy:")
+    data = partial(zipped, audit.folder, files)
+    st.download_button(
+        "Download the mended copy", data, "restored.zip", "application/zip", on_click="ignore", type="primary"
     )
-    if box.open:
-        with box:
-            _, (files, restored) = scene.remember(
-                ("mend", id(audit)), lambda: (audit, with_progress(lambda _: mend(audit)))
-            )
-            show(
-                "restored", restored=restored, heading="The mended copy has, and the original stays as it is:"
-            )
-            data = partial(zipped, audit.folder, files)
-            st.download_button(
-                "Download the mended copy",
-                data,
-                "restored.zip",
-                "application/zip",
-                on_click="ignore",
-                type="primary",
-            )
 
 
 def _worst_folder(library: Library, progress: Progress) -> Folder:

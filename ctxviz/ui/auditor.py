@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from ctxviz.analysis.audit import Audit, settled_audits
 from ctxviz.trail.folder import Folder
 from ctxviz.trail.progress import Progress
+from ctxviz.ui.watch import URL_SECONDS
 
 _REST = 3
 """While a folder keeps changing, its audit takes at most one part in four of the time."""
@@ -59,7 +60,7 @@ class Auditor:
     def _job(self, folder: Folder) -> _Job:
         with self._lock:
             job = self._jobs.get(folder.path)
-            if job and (job.folder is folder or not job.future.done()):
+            if job and (not job.future.done() or (job.folder is folder and not job.future.exception())):
                 return job
             if job and time.monotonic() < job.rests_until:
                 self._due = job.rests_until
@@ -80,6 +81,7 @@ class Auditor:
                 or [job.folder]
             )
 
+        job.rests_until = started + URL_SECONDS  # Should it fail, as it does when a connection drops.
         [audit] = settled_audits(look, self._note)
         job.earlier, job.rests_until = audit, time.monotonic() + (time.monotonic() - started) * _REST
         return audit

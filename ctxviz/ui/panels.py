@@ -49,7 +49,7 @@ def chart(
         "height": figure["layout"]["height"],
         "chosen": chosen,
         "zooms": zooms,
-        "always": {"page": opens},
+        "opens": opens,
     }
     mount = st.components.v2.component(
         "chart", html=_CHART, js=asset("draw.js") + asset("chart.js"), isolate_styles=False

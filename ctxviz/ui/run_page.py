@@ -49,8 +49,11 @@ def instruments(run: Run) -> None:
         return
     info, calls = SCENARIOS.get(run.state.spec.scenario), scene.windows[0].calls
     panel("gauge", live_run.gauge(scene))
-    drawn = Chart(scene.trail, calls, axis_of(calls), 380, each_tool=bool(info and info.layer == "input"))
-    chart("run-chart", scene.remember("run chart", drawn.figure), run.place, opens="trail")
+    axis = axis_of(calls, scene.selection.first, scene.selection.last)
+    drawn = Chart(scene.trail, calls, axis, 380, each_tool=bool(info and info.layer == "input"))
+    chart(
+        "run-chart", scene.remember(("run chart", axis), drawn.figure), run.place, zooms=True, opens="trail"
+    )
     panel("feed", live_run.feed(scene, run.state), run.place)
 
 

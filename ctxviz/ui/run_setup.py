@@ -55,6 +55,7 @@ def introduction() -> None:
     chosen = url.selection().scenario or next(iter(SCENARIOS))
     st.subheader("Press Start to watch a real deepagents run, or choose what it should show", anchor=False)
     scenario_cards(chosen)
+    runs.expect_start()
 
 
 def _start(spec: RunSpec) -> None:

@@ -49,6 +49,11 @@ def library() -> Library:
     return inputs.library(Selection(source=inputs.runs_source()))
 
 
+def expect_start() -> None:
+    """Loading deepagents takes seconds, which can pass while the visitor reads."""
+    workers().warm()
+
+
 def find_run(name: str) -> Run | None:
     """The name comes from the URL, so it must not lead out of the runs' home."""
     folder = inputs.runs_home() / name

@@ -1,8 +1,6 @@
 """Start Streamlit on the dashboard, from a clone or from a wheel."""
 
-import os
 import socket
-import sys
 import threading
 from importlib import import_module
 from pathlib import Path
@@ -31,7 +29,6 @@ def serve(path: str, host: str | None, port: int | None) -> None:
         options |= {"server.allowedHosts": host, "browser.serverAddress": host}
     threading.Thread(target=_prepare, daemon=True).start()
     flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
-    sys.path = [entry for entry in sys.path if entry not in ("", os.getcwd())] + [str(_PACKAGE.parent)]
     cli.main(["run", str(APP), *flags], prog_name="streamlit")
 
 

@@ -33,6 +33,7 @@ def welcome() -> None:
         _sample()
     st.subheader("Or run one layer of context by itself", anchor=False)
     scenario_cards(but=(_SCENARIO,))
+    runs.expect_start()
 
 
 def _sample() -> None:
@@ -188,5 +189,13 @@ def _loss(run: Run) -> None:
         " and restore gets it back."
     )
     _tell(_LOST, sentence, [Stat(name, str(number)) for name, number in figures.items()])
-    show("findings", "lost", run.place, findings=audit.problems, folder=run.place["folder"], most=3)
+    show(
+        "findings",
+        "lost",
+        run.place,
+        findings=audit.problems,
+        folder=run.place["folder"],
+        most=3,
+        restorable=False,
+    )
     show("restored", restored=restored, heading="ctxviz restore writes a mended copy from the recording:")

@@ -118,7 +118,7 @@ def records(scene: Scene) -> None:
     st.subheader("Records", anchor=False)
     if not (audit := scene.audit):
         notice("Checking the records…")
-    elif rows := scene.remember(("records", id(audit)), lambda: (audit, listed(audit)))[1]:
+    elif rows := scene.remember(("records", audit), lambda: listed(audit)):
         table = records_table(rows, scene.selection, 10)
         show(
             "records",

@@ -130,7 +130,7 @@ def sweep(bench: Bench, policy: Policy) -> None:
             }
             st.rerun()
         st.caption(f"{ASSUMPTION}")
-    done = {name: future for name, future in bench.sweep.items() if future.done()}
+    done = {name: future for name, future in bench.sweep.items() if future.done() and not future.cancelled()}
     outcomes = {name: future.result() for name, future in done.items() if not future.exception()}
     ranking = rank(outcomes, pricing, cached=counts_cache(bench.trail)) if outcomes else None
     with st.container():
@@ -173,7 +173,7 @@ def compare(library: Library, bench: Bench) -> None:
 def _ask(bench: Bench, policy: Policy) -> None:
     asked = policy, len(bench.trail.calls)
     # Submitting a replay that failed would start it again, and the page would never get to say why.
-    known = bench.replay if asked == bench.asked else None
+    known = bench.replay if asked == bench.asked and bench.replay and not bench.replay.cancelled() else None
     future, bench.asked = known or _replays().submit(bench.folder, bench.trail, policy), asked
     earlier, bench.replay = bench.replay, future
     if earlier and earlier is not future and earlier not in bench.sweep.values():

@@ -10,6 +10,7 @@ from ctxviz.analysis.scan import with_lf
 from ctxviz.trail import wording
 from ctxviz.trail.messages import Message, Piece
 from ctxviz.trail.text import headline
+from ctxviz.views.limits import limits
 from ctxviz.views.markup import render
 from ctxviz.views.scene import Scene
 from ctxviz.views.selection import REPLY
@@ -83,6 +84,7 @@ def call_pane(scene: Scene, pricing: Pricing | None) -> str:
         pages=pages,
         text=unfolded(trail.message(chosen)) if chosen and stands_in else "",
         left=left,
+        window=scene.remember(("limits", scene.window.agent), lambda: limits(trail, calls)).window,
         broke=broke,
         broke_at=scene.sent.index(broke.piece) + 1 if broke else 0,
         dollars=call_cost(call, pricing),

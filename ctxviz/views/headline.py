@@ -25,10 +25,15 @@ class Stat(NamedTuple):
 def stats(trail: Trail, window: Window, pricing: Pricing | None = None) -> list[Stat]:
     calls, price = window.calls, cost(trail, pricing)
     mark, limit = "~" * any(call.estimated for call in calls), limits(trail, calls)
-    of_window = f"of {short(limit.window)}{', assumed' * limit.assumed}" if limit.window else ""
+    peak = max(call.input_tokens for call in calls)
+    of_window = (
+        f"{peak / limit.window:.0%} of {'an assumed ' * limit.assumed}{short(limit.window)}"
+        if limit.window
+        else ""
+    )
     found = [
         Stat("Calls", f"{len(calls):,}"),
-        Stat("Peak", mark + short(max(call.input_tokens for call in calls)), of_window),
+        Stat("Peak", mark + short(peak), of_window),
         Stat("Sent", mark + short(sum(call.input_tokens for call in calls)), "estimated" * bool(mark)),
     ]
     if window.agent:

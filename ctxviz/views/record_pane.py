@@ -122,7 +122,7 @@ class _Opened:
             return File.holding(name, to_bytes(message.shown if whole else message.record_text))
 
         # One at a time, since a copy can be 100 MB.
-        held: dict[object, File] = self.scene.remember("copy", lambda: {None: File.holding("", b"")})
+        held: dict[object, File] = self.scene.remember("copy", dict)
         if (file := held.get((piece, whole))) is None:
             held.clear()
             file = held[piece, whole] = load()

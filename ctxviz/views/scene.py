@@ -17,6 +17,7 @@ from ctxviz.views.selection import REPLY, Selection
 T = TypeVar("T")
 
 _REMEMBERED = 64
+_UNKNOWN: Any = object()
 
 
 class Window(NamedTuple):
@@ -61,8 +62,8 @@ class Scene:
 
     def remember(self, key: object, work_out: Callable[[], T]) -> T:
         key = self.trail, key
-        result: T = self.memo.pop(key, None) or work_out()
-        self.memo[key] = result
+        result: T = self.memo.pop(key, _UNKNOWN)
+        self.memo[key] = result = work_out() if result is _UNKNOWN else result
         for oldest in list(self.memo)[:-_REMEMBERED]:
             self.memo.pop(oldest, None)
         return result

@@ -30,6 +30,7 @@ _OUTDATES = {
     "line": ("part", "match"),
     "part": ("line", "match"),
     "step": _WITHIN_TRAIL,
+    "run": ("source", "folder", *_WITHIN_FOLDER),
     "sort": ("rows",),
     "filter": ("rows",),
 }

@@ -90,6 +90,7 @@ def test_ten_viewers_follow_one_run_through_one_watcher(serve, visit, tmp_path):
     feed(tmp_path / "offload", 3)
     server = serve(tmp_path / "offload", "--host", "0.0.0.0")
     [token] = re.findall(r"token=(\S+)", server.output)
+    assert handshake(server, "the-hosts-name") == 101
     first = visit(f"{server.url}/trails?token={token}")
     pages = [first, *(first.context.new_page() for _ in range(9))]
     for page in pages[1:]:

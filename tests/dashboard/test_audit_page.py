@@ -43,10 +43,11 @@ def test_an_uploaded_zip_is_private_restorable_and_cleaned_up(serve, visit, fold
 
     expect(page.locator(".finding.bad")).to_contain_text("A record is missing")
     expect(page.get_by_text("2 of 2 folders checked, 1 with problems")).to_be_visible()
-    page.get_by_text("Restore from the recording").click()
+    button(page, "Restore").click()
     mended = shutil.copy(download(page, "Download the mended copy"), tmp_path / "mended.zip")
     assert zipfile.ZipFile(mended).read(f"offload/large_tool_results/{record.name}") == original
     assert subprocess.run([*CTXVIZ, "audit", mended], capture_output=True).returncode == 0
+    page.keyboard.press("Escape")
     button(page, "show me").click()
     expect(pane(page, "Record")).to_contain_text("This is the recorder's copy")
 

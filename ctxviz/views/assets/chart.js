@@ -20,7 +20,7 @@ function highlight(plot) {
 
 function listen(plot) {
   plot.on("plotly_afterplot", () => highlight(plot));
-  plot.on("plotly_click", ({ points: [point] }) => point.customdata && plot.go(point.customdata));
+  plot.on("plotly_click", ({ points: [point] }) => point.customdata && plot.go({ page: plot.opens, ...point.customdata }));
   plot.on("plotly_relayout", (moved) => {
     if (plot.zooms && "xaxis.range[0]" in moved) {
       plot.go({ first: Math.ceil(moved["xaxis.range[0]"]), last: Math.floor(moved["xaxis.range[1]"]) });
@@ -33,8 +33,8 @@ function listen(plot) {
 export default function ({ data, parentElement, setTriggerValue }) {
   const plot = parentElement.querySelector(".plot");
   plot.style.height = `${data.height}px`;
-  plot.go = (changes) => setTriggerValue("go", { ...data.always, ...changes });
-  Object.assign(plot, { chosen: data.chosen, zooms: data.zooms });
+  plot.go = (changes) => setTriggerValue("go", changes);
+  Object.assign(plot, { chosen: data.chosen, zooms: data.zooms, opens: data.opens });
   loadPlotly(data.plotly).then(async () => {
     const wanted = getComputedStyle(plot).color + data.figure;
     if (plot.drawn === wanted) return highlight(plot);
