@@ -1,5 +1,6 @@
 """Audit a folder: whether every preview and summary still leads to its record, and what is wrong."""
 
+import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -179,7 +180,8 @@ def settled_audits(read: Callable[[], list[Folder]], progress: Progress = silent
     """Audit every folder. In one that is being written, a problem counts only if it is still there later."""
     audits = [audit(folder, progress) for folder in read()]
     for _ in range(2):
-        if not any(each.problems and is_being_written(each.folder) for each in audits):
+        doubtful = [each.folder for each in audits if each.problems]
+        if not any(is_being_written(folder) or _changed_since_listed(folder) for folder in doubtful):
             break
         time.sleep(_SETTLE_SECONDS)
         earlier = {each.folder.path: each for each in audits}
@@ -190,6 +192,15 @@ def settled_audits(read: Callable[[], list[Folder]], progress: Progress = silent
 def is_being_written(folder: Folder) -> bool:
     files = [*folder.records.values(), *folder.companions]
     return any(abs(time.time() - file.modified) < _FRESH_SECONDS for file in files)
+
+
+def _changed_since_listed(folder: Folder) -> bool:
+    """An agent that had long been idle can write in the middle of an audit."""
+    files = [*folder.records.values(), *folder.companions]
+    try:
+        return any(os.path.getmtime(f.local) != f.modified for f in files if f.local and f.modified)
+    except OSError:
+        return True
 
 
 def _history_findings(result: Audit) -> Iterator[Finding]:

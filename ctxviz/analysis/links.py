@@ -150,7 +150,7 @@ class LinkChecker:
         was_here = [citation for citation in link.citations if citation.first_sight]
         if file is None:
             yield self._absent(link, was_here), ""
-        elif survey(file).error:
+        elif not survey(file).whole:
             yield "unchecked", ""
         elif link.kind == "summary":
             yield "verified", "existence"

@@ -40,21 +40,20 @@ def record_findings(
         name = unread.path.removeprefix(f"{folder.path}/")
         yield Finding("unreadable-file", name, f"{name}: {unread.reason}")
     for name, found in scans.items():
-        if found.error:
+        if (history := histories.get(name)) and history.damage:
+            yield Finding("history-damaged", name, f"{name}: {history.damage}", line=history.damaged_line)
+        elif found.error:
             yield Finding("unreadable-file", name, f"{name} cannot be read: {found.error}.")
         elif not is_text(name):
             yield from _named_by_hash(name, found)
-        elif history := histories.get(name):
-            if history.damage:
-                yield Finding("history-damaged", name, f"{name}: {history.damage}", line=history.damaged_line)
-        elif name not in previewed:
+        elif not history and name not in previewed:
             yield from _uncited_findings(name, found)
         if found.keys:
             evidence = [f"line {line:,}: {key}" for line, key in found.keys[:_LISTED]]
             message = f"{name} holds what looks like {count(len(found.keys), 'key')}."
             tokens = 10 * len(found.keys)
             yield Finding("key-like-string", name, message, evidence, tokens=tokens, line=found.keys[0][0])
-        if found.long_line:
+        if found.long_line and not found.error:
             size = folder.records[name].size
             message = f"Line {found.long_line:,} of {name} is too long for read_file to return whole."
             evidence = [f"{count(size, 'byte')} in {count(found.lines, 'line')}."]

@@ -34,6 +34,8 @@ class Scan(Struct, gc=False):
     keys: list[tuple[int, str]] = []
     """Key-like strings, masked, by line."""
     error: str = ""
+    whole: bool = False
+    """Whether every byte was read, so that the rest holds even if some were not UTF-8."""
 
     def line(self, number: int) -> str | None:
         if 0 < number <= len(self.head):
@@ -82,17 +84,23 @@ def with_lf(text: str) -> str:
 def _scan(file: File, is_text: bool, undo_crlf: bool) -> Scan:
     found, digest, decoder = Scan(), hashlib.sha256(), codecs.getincrementaldecoder("utf-8")()
     unfinished = ""
+
+    def decode(block: bytes) -> str:
+        try:
+            return decoder.decode(block, final=not block)
+        except UnicodeDecodeError:
+            found.error, decoder.errors = "it is not UTF-8 text" if block else "it is cut short", "replace"
+            return decoder.decode(block, final=not block)
+
     try:
         with file.open() as stream:
             for block in blocks(stream):
                 digest.update(block)
                 if is_text:
                     _note_keys(found, block)
-                    text = decoder.decode(block.replace(b"\r\n", b"\n") if undo_crlf else block)
+                    text = decode(block.replace(b"\r\n", b"\n") if undo_crlf else block)
                     unfinished = _note_lines(found, unfinished + with_lf(text))
-            decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        found.error = "it is not UTF-8 text"
+        unfinished, found.whole = unfinished + decode(b""), True
     except OSError as error:
         found.error = error.strerror or str(error)
     if unfinished:

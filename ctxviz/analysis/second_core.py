@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 import msgspec
 
@@ -54,7 +55,11 @@ def second_core(records: Mapping[str, File]) -> Iterator[Callable[[], None]]:
 def _survey_all(paths: Path, surveys: Path) -> None:
     with surveys.open("ab", buffering=0) as results:
         for path in map(os.fsdecode, paths.read_bytes().split(b"\0")):
-            results.write(msgspec.json.encode(survey(File(path, 0, partial(open, path, "rb")))) + b"\n")
+            results.write(msgspec.json.encode(survey(File(path, 0, partial(_open, path)))) + b"\n")
+
+
+def _open(path: str) -> IO[bytes]:
+    return open(path, "rb")
 
 
 if __name__ == "__main__":

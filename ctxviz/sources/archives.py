@@ -62,13 +62,12 @@ def is_archive(name: str) -> bool:
 
 
 def unpack(archive: File, scratch: Path, progress: Progress) -> Listing:
-    listing, unpacked, files = Listing(archive.path), 0, dict[str, File]()
+    listing, files = Listing(archive.path), dict[str, File]()
     into = Path(tempfile.mkdtemp(dir=scratch))
     read_members = _zip_members if archive.name.lower().endswith(".zip") else _tar_members
     try:
         with archive.open() as stream:
             for number, member in enumerate(read_members(stream, archive.name), 1):
-                limits.check_unpacked(number, unpacked := unpacked + member.size, archive.name)
                 progress(f"Unpacking {archive.name}", stream.tell(), archive.size)
                 if path := _place(member, listing):
                     original = files.get(member.same_as)
@@ -80,9 +79,10 @@ def unpack(archive: File, scratch: Path, progress: Progress) -> Listing:
     except Unusable:
         raise
     except _BROKEN as error:
+        reason = str(error).partition(":\n")[0]  # tarfile goes on to list each compression that it tried.
         if not listing.files:
-            raise Unusable(f"{archive.name} is not a whole archive: {error}.") from None
-        listing.unread.append(Unread(archive.path, f"The archive is cut short or damaged: {error}."))
+            raise Unusable(f"{archive.name} is not a whole archive: {reason}.") from None
+        listing.unread.append(Unread(archive.path, f"The archive is cut short or damaged: {reason}."))
     return listing
 
 
@@ -128,9 +128,21 @@ def _zip_members(stream: IO[bytes], name: str) -> Iterator[_Member]:
 
 def _tar_members(stream: IO[bytes], name: str) -> Iterator[_Member]:
     with tarfile.open(fileobj=stream, tarinfo=_TarHeader) as archive:
-        for member in archive:
+        # Reading the headers first refuses an archive past the limits before any of it is written.
+        members, size, damage = list[tarfile.TarInfo](), 0, None
+        try:
+            for member in archive:
+                members.append(member)
+                limits.check_unpacked(len(members), size := size + member.size, name)
+            # tarfile takes a cut or garbled header for the end. Reading on also checks gzip's checksum.
+            if set(archive.fileobj.read(_MAX_HEADER_BYTES)) != {0}:
+                raise EOFError("it does not end as an archive should")
+        except Unusable:
+            raise
+        except _BROKEN as error:
+            damage = error
+        for member in members:
             opener = partial(archive.fileobject, archive, member) if member.isfile() else _NOT_A_FILE
             yield _Member(member.name, member.size, member.isdir(), opener, member.linkname * member.islnk())
-        # tarfile takes a cut or garbled header for the end. Reading on also checks gzip's checksum.
-        if set(archive.fileobj.read(_MAX_HEADER_BYTES)) != {0}:
-            raise EOFError("it does not end as an archive should")
+        if damage:
+            raise damage

@@ -40,8 +40,9 @@ def statuses(path):
 @pytest.mark.parametrize(
     ("name", "spoil", "code"),
     [
-        (RECORD, lambda data: bytes(range(256)), "unreadable-file"),
-        (RECORD, lambda data: data.decode().encode("utf-16"), "unreadable-file"),
+        (RECORD, lambda data: data.replace(b"\n", b"\n\xff", 7).replace(b"\xff", b"", 6), "unreadable-file"),
+        ("large_tool_results/other", lambda data: data.decode().encode("utf-16"), "unreadable-file"),
+        ("large_tool_results/other", lambda data: "完".encode()[:2], "unreadable-file"),
         (RECORD, lambda data: b"", "preview-mismatch"),
         (RECORD, lambda data: data[: len(data) // 2], "preview-mismatch"),
         (RECORD, lambda data: bytes(len(data)), "preview-mismatch"),
@@ -67,7 +68,14 @@ def test_a_history_cut_inside_any_line_is_damaged(case, name):
     for cut in range(60, len(data), 97):
         if b"\n" not in data[cut - 1 : cut + 1]:
             history.write_bytes(data[:cut])
-            assert problems(history.parent.parent) & {"history-damaged", "unreadable-file"}, cut
+            assert "history-damaged" in problems(history.parent.parent), cut
+
+
+def test_a_cut_inside_a_character_is_reported_as_any_cut_is(offload):
+    for name in RECORD, HISTORY:
+        (offload / name).write_bytes((offload / name).read_bytes()[:-200] + "完".encode()[:2])
+    assert {"history-damaged", "preview-mismatch"} <= problems(offload)
+    assert statuses(offload)[RECORD] == "mismatch"
 
 
 def test_a_cut_transcript_is_a_finding_and_the_folder_is_audited(case):

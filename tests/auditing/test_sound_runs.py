@@ -1,6 +1,7 @@
 """No false alarm: whatever the content, whatever the backend, and while the folder is being written."""
 
 import json
+import os
 import random
 import shutil
 import time
@@ -118,6 +119,18 @@ def test_a_history_caught_empty_in_mid_write_is_looked_at_again(agent, folder):
 
     [found] = auditing.settled_audits(read)
     assert found.verdict.startswith("Nothing was lost")
+
+
+def test_an_idle_agent_may_write_between_the_listing_and_the_audit(folder):
+    agent = DrivenAgent(folder, record=False)
+    converse_plainly(agent)
+    for path in folder.rglob("*"):
+        os.utime(path, (1, 1))
+    looks = [load([folder])]
+    agent.fetch(report("Too new to be listed"))
+    agent.chat()
+    [found] = auditing.settled_audits(lambda: looks.pop() if looks else load([folder]))
+    assert (len(found.links), found.problems) == (2, [])
 
 
 @pytest.mark.parametrize("name", ["records-swapped", "newlines-unicode", "odd-ids"])
