@@ -130,6 +130,17 @@ def run(folder, policy, compacts=False):
     return converse(build(folder, policy, plan(compacts)), folder)
 
 
+def run_printed(code, directory, monkeypatch):
+    """The trail of the agent that printed code builds, with our model and our tool filled in."""
+    steady, names = SteadyModel(steps=plan()), {"fetch": fetch}
+    monkeypatch.setattr("langchain.chat_models.init_chat_model", lambda **settings: steady)
+    monkeypatch.chdir(directory)
+    exec(code.replace("tools=[]", "tools=[fetch]"), names)
+    agent = names["agent"].with_config(callbacks=[Recorder("offload")])
+    agent.checkpointer = InMemorySaver()
+    return converse(agent, directory / "offload")[1]
+
+
 def replayed(folder, trail, policy, into):
     play(script_of(folder, trail), policy, into)
     return read_outcome(trail, policy, into)

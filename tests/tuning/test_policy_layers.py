@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from msgspec.structs import replace
 
-from ctxviz import Policy, Recorder
+from ctxviz import Policy
 from ctxviz.agents.snippet import snippet
 from ctxviz.analysis.totals import totals
 from ctxviz.trail import wording
@@ -90,14 +90,7 @@ def test_our_own_layers_work_in_an_async_run(tmp_path):
     ids=str,
 )
 def test_the_printed_code_runs_the_policy(live, changes, tmp_path, monkeypatch):
-    model = steady.SteadyModel(steps=steady.plan())
-    monkeypatch.setattr("langchain.chat_models.init_chat_model", lambda *name, **settings: model)
-    monkeypatch.chdir(tmp_path)
-    names = {"fetch": steady.fetch}
-    exec(snippet(replace(BASE, **changes)).replace("tools=[]", "tools=[fetch]"), names)
-    agent = names["agent"].with_config(callbacks=[Recorder("offload")])
-    agent.checkpointer = steady.InMemorySaver()
-    trails = steady.converse(agent, tmp_path / "offload")[1], live(**changes)[1]
+    trails = steady.run_printed(snippet(replace(BASE, **changes)), tmp_path, monkeypatch), live(**changes)[1]
     printed, ours = (
         sum(call.input_tokens for call in trail.calls if call.kind == "agent") for trail in trails
     )

@@ -15,7 +15,7 @@ from ctxviz.analysis.cost import Pricing
 from ctxviz.analysis.totals import totals
 from ctxviz.cli import main
 from ctxviz.sources import load
-from tests.tuning.steady import BASE, replayed
+from tests.tuning.steady import BASE, replayed, run_printed
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_bad_options(replay, live, options, says):
     assert (result.exit_code, result.stdout) == (2, "") and says in result.stderr
 
 
-def test_a_sweep_recommends_what_is_cheaper_and_hides_nothing(replay):
+def test_a_sweep_recommends_what_is_cheaper_and_hides_nothing(replay, tmp_path, monkeypatch):
     result = replay("--sweep", "--prices-of", "anthropic:claude-opus-4-5", "--json")
     advice = json.loads(result.stdout)
     policies = {each["name"]: each for each in advice["policies"]}
@@ -77,6 +77,14 @@ def test_a_sweep_recommends_what_is_cheaper_and_hides_nothing(replay):
     cheapest = advice["policies"][0]
     assert cheapest["objection"] and cheapest["objection"] in advice["reason"]
     assert policies[RECORDED]["hidden"] == {"share": 0, "never_shown": 0}
+    assert "cannot tell how good" in advice["reason"]
+
+    real = totals(run_printed(advice["code"], tmp_path, monkeypatch))
+    promised = policies[advice["recommended"]]["replayed"]
+    assert (real.input_tokens, real.offloads) == (
+        pytest.approx(promised["input_tokens"], rel=0.03),
+        promised["offloads"],
+    )
 
 
 def test_advice_names_each_objection(live, tmp_path):

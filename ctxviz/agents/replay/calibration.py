@@ -1,7 +1,7 @@
 """What the provider would have reported for an input that it never saw.
 
-The answer is its report for the recorded input, plus the difference in estimated size at the rate
-that the trail itself shows. Whatever the provider counts that we cannot see then cancels out.
+The answer is the estimated size at the rates that the trail itself shows, corrected by how far those
+rates missed the provider's real reports. Whatever the provider counts that we cannot see then cancels out.
 """
 
 from collections.abc import Mapping

@@ -135,6 +135,8 @@ def rank(
     usual = next((entry for entry in acceptable if entry.outcome is base), None)
     best = usual if usual and acceptable[0].spent >= usual.spent * (1 - _WORTH_CHANGING) else acceptable[0]
     reason = _praise(best, usual, in_dollars)
+    if base and best.outcome.policy.summariser != base.policy.summariser:
+        reason += " A replay cannot tell how good the other model's summaries would be."
     if (cheapest := entries[0]).objection and cheapest.spent < best.spent:
         amount = _amount(cheapest.spent, in_dollars)
         reason += f' The cheapest is "{cheapest.name}" ({amount}), but it {cheapest.objection}.'
