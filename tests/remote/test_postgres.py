@@ -23,7 +23,9 @@ CALLS = 14
 
 
 def run(database, thread, folder=None, seed=7, **settings):
-    """Two results are offloaded, and the history is summarised."""
+    """Two results are offloaded, and the history is summarised. With no folder, files are in state."""
+    if not folder:
+        settings.setdefault("backend", StateBackend())
     with PostgresSaver.from_conn_string(database) as saver, PostgresStore.from_conn_string(database) as store:
         saver.setup()
         store.setup()
@@ -88,9 +90,9 @@ def test_threads_in_postgres_and_files_in_object_storage(database, s3, bucket, t
 
 
 def test_many_threads_are_paged_and_the_newest_come_first(database, caplog):
-    run(database, "old", backend=StateBackend())
+    run(database, "old")
     copy_thread(database, "old", 24)
-    run(database, "today", backend=StateBackend())
+    run(database, "today")
     first = list_threads(database, limit=20)
     assert first + list_threads(database, after=first[-1]) == [
         *(f"copy-{number:05}" for number in range(1, 25)),
@@ -106,7 +108,7 @@ def test_many_threads_are_paged_and_the_newest_come_first(database, caplog):
 
 
 def test_the_command_lists_threads_a_page_at_a_time(database):
-    run(database, "old", backend=StateBackend())
+    run(database, "old")
     copy_thread(database, "old", 2)
     first = CliRunner().invoke(threads.command, [database, "--limit", "2"])
     assert first.stdout == "copy-00001\ncopy-00002\n" and "--after copy-00002" in first.stderr
@@ -115,11 +117,11 @@ def test_the_command_lists_threads_a_page_at_a_time(database):
 
 
 def test_a_thread_that_moves_on_is_read_again(database):
-    run(database, "t1", backend=StateBackend())
+    run(database, "t1")
     source = Source([database.replace("postgresql:", "postgresql+psycopg:")], thread="t1")
     [before] = source.read()
     assert source.read() == [before]
-    run(database, "t1", seed=8, backend=StateBackend())
+    run(database, "t1", seed=8)
     assert len(source.read()[0].trails[0].calls) >= len(before.trails[0].calls) + CALLS - 1
 
 
@@ -131,7 +133,7 @@ def test_no_form_of_password_is_shown(rest):
 
 
 def test_a_damaged_thread_is_named(database):
-    run(database, "t1", backend=StateBackend())
+    run(database, "t1")
     sql(database, "UPDATE checkpoint_writes SET blob = 'rubbish' WHERE channel = 'messages'")
     [folder] = read_postgres(database, "t1")
     assert "could not be read" in folder.unread[0].reason
