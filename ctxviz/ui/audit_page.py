@@ -5,6 +5,7 @@ from typing import Literal
 
 import streamlit as st
 from msgspec.structs import replace
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from ctxviz.analysis.audit import Audit
 from ctxviz.analysis.export import zipped
@@ -35,7 +36,11 @@ def ways_in() -> None:
     folder, files, other = st.columns(3)
     for column, label, many in zip((folder, files), _UPLOADERS, _UPLOADERS.values(), strict=True):
         key = f"upload-{many}-{batch}"
-        column.file_uploader(label, accept_multiple_files=many, key=key, on_change=_take_upload, args=[key])
+        # The callback only asks for a run. A second request could cut it short, and it would not be repeated.
+        if uploaded := column.file_uploader(
+            label, accept_multiple_files=many, key=key, on_change=partial(url.go, {})
+        ):
+            _take_upload(uploaded)
     with other, st.container(gap="xsmall"):
         if not access.is_shared():
             label, hint = "or give a path on this machine", "a path, s3://… or postgresql://…"
@@ -161,12 +166,12 @@ def _folder_picker(library: Library, now: Folder) -> None:
     )
 
 
-def _take_upload(key: str) -> None:
-    if uploaded := st.session_state[key]:
-        files = [File.holding(f"{UPLOAD}/{file.name}", file.getvalue()) for file in uploaded]
-        inputs.keep_private(UPLOAD, Library(uploads=files))
-        st.session_state["uploads"] += 1
-        url.go({"source": UPLOAD})
+def _take_upload(uploaded: list[UploadedFile]) -> None:
+    files = [File.holding(f"{UPLOAD}/{file.name}", file.getvalue()) for file in uploaded]
+    inputs.keep_private(UPLOAD, Library(uploads=files))
+    url.go({"source": UPLOAD})
+    st.session_state["uploads"] += 1
+    st.rerun()
 
 
 def _take_path() -> None:

@@ -37,9 +37,11 @@ def following(library: Library, also: Callable[[], object] = tuple) -> Iterator[
 
     with_progress(library.refresh)
     shown = library.version, also()
+    if library.error:
+        notice(library.error, "bad")
+        follow(look, shown)
+        st.stop()
     try:
-        if library.error:
-            raise Unusable(library.error)
         yield
     except (Unusable, OSError) as error:
         notice(str(error), "bad")  # Here, so that the page goes on watching and can recover.

@@ -18,7 +18,7 @@ from ctxviz.views.markup import asset, render
 T = TypeVar("T")
 Place = Mapping[str, object]
 
-_POLL_SECONDS = 0.4
+_POLL_MILLISECONDS = 400
 _PATIENCE = 0.4
 _CHART = '<div class="ctxviz chart"><div class="highlight" hidden></div><div class="plot"></div></div>'
 
@@ -68,15 +68,13 @@ def notice(text: str, tone: str = "quiet") -> None:
 def follow(look: Callable[[], object], shown: object) -> None:
     """Run the page again once `look` no longer gives what is `shown`."""
 
-    @st.fragment(run_every=_POLL_SECONDS)
+    @st.fragment
     def poll() -> None:
-        if st.session_state.pop("just_ran", False):
-            return
-        url.confirm()
-        if look() != shown:
+        heartbeat = st.components.v2.component("heartbeat", js=asset("heartbeat.js"))
+        asked = heartbeat(key="heartbeat", data=_POLL_MILLISECONDS, on_beat_change=url.confirm).beat
+        if asked and (url.has_moved() or look() != shown):
             st.rerun()
 
-    st.session_state["just_ran"] = True
     poll()
 
 

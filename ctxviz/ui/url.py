@@ -31,7 +31,7 @@ def confirm() -> None:
 
 def go(changes: Mapping[str, object], within: Mapping[str, object] | None = None) -> None:
     """Change the selection and, with `page`, the page. `within` says what was on show."""
-    changes = dict(changes)
+    changes, st.session_state["moved"] = dict(changes), True
     page, now = changes.pop("page", ""), Selection.parse(selection().chosen | dict(within or {}))
     if page and page != st.session_state["page"]:
         place = {name: value for name, value in now.chosen.items() if name in _PLACE}
@@ -43,7 +43,7 @@ def go(changes: Mapping[str, object], within: Mapping[str, object] | None = None
 def arrive(page: str) -> None:
     """Called before each page runs."""
     state = st.session_state
-    left, state["page"] = state.get("page"), page
+    left, state["page"], state["moved"] = state.get("page"), page, False
     if left != page:
         state["unconfirmed"], state["typed"] = None, {}
     if "arriving" in state:
@@ -55,6 +55,11 @@ def arrive(page: str) -> None:
     state[f"left-{page}"] = selection()
     if page not in _OWN_PLACE:
         look_at({name: getattr(selection(), name) for name in _PLACE})
+
+
+def has_moved() -> bool:
+    """Whether a change is still to be shown. The browser may send it with a poll, which runs no page."""
+    return bool(st.session_state.get("moved"))
 
 
 def look_at(place: Mapping[str, object]) -> None:

@@ -127,8 +127,7 @@ def _add_previews(
         flows[preview, record] += link.tokens
         for citation in link.citations:
             if section := sections.get((citation.history, citation.section)):
-                lines = citation.quoted.lines if citation.quoted else None
-                flows[section, preview] += sum(map(len, (lines or {}).values())) // 4
+                flows[section, preview] += citation.gist.tokens if citation.gist else 0
 
 
 def _brief(name: str) -> str:

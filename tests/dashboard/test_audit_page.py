@@ -47,7 +47,7 @@ def test_an_uploaded_zip_is_private_restorable_and_cleaned_up(serve, visit, fold
     mended = shutil.copy(download(page, "Download the mended copy"), tmp_path / "mended.zip")
     assert zipfile.ZipFile(mended).read(f"offload/large_tool_results/{record.name}") == original
     assert subprocess.run([*CTXVIZ, "audit", mended], capture_output=True).returncode == 0
-    page.keyboard.press("Escape")
+    button(page, "Close").click()
     button(page, "show me").click()
     expect(pane(page, "Record")).to_contain_text("This is the recorder's copy")
 

@@ -1,7 +1,5 @@
 """Whatever can be audited can be looked at: every call, message and record of every kind of input."""
 
-import tarfile
-
 import pytest
 
 from ctxviz.analysis.audit import audit
@@ -15,22 +13,15 @@ from ctxviz.views.report import report_html
 from ctxviz.views.scene import Scene, windows
 from ctxviz.views.selection import Selection
 from ctxviz.views.thinning import axis_of
-from tests.auditing.corpus import ANSWERS, ARCHIVE
+from tests.auditing.conftest import corpus  # noqa: F401
+from tests.auditing.corpus import ANSWERS
 
 VIEWS = "", "dropped", "file", "copy", "message"
 
 
-@pytest.fixture(scope="module")
-def corpus(tmp_path_factory):
-    home = tmp_path_factory.mktemp("corpus")
-    with tarfile.open(ARCHIVE) as archive:
-        archive.extractall(home, filter="data")
-    return {path.parent.name: path.parent for path in home.rglob("expected.json")}
-
-
 @pytest.mark.parametrize("name", ANSWERS)
-def test_every_view_of_a_folder_from_any_release(corpus, name):
-    [folder] = load([corpus[name]])
+def test_every_view_of_a_folder_from_any_release(corpus, name):  # noqa: F811
+    [folder] = load([corpus / name])
     found = audit(folder)
     assert found.verdict in report_html([found], None, masked=True)
     for trail in folder.trails or [None]:
