@@ -55,6 +55,7 @@ class Gist(Struct, gc=False):
 
 class HistoryGist(Struct):
     sections: list[list[Gist]]
+    times: list[float]
     damage: str
     damaged_line: int
 
@@ -95,7 +96,9 @@ def _of_history(history: History | None) -> HistoryGist | None:
     if history is None:
         return None
     sections = [list(starmap(gist_of, wording.with_call_ids(s.messages))) for s in history.sections]
-    return HistoryGist(sections, history.damage, history.damaged_line)
+    return HistoryGist(
+        sections, [section.at for section in history.sections], history.damage, history.damaged_line
+    )
 
 
 def _spelled(calls: list[ToolCall]) -> str:

@@ -29,7 +29,9 @@ def with_must_keep(audits: list[Audit], texts: Sequence[str], thread: str | None
 def _outcomes(folder: Folder, text: str, thread: str | None) -> Iterator[Finding | None]:
     """For each trail in which the text appears, its first loss if there is one."""
     for trail in folder.trails:
-        sightings = find(folder, trail, text) if thread in (None, trail.id, trail.name) else []
+        if thread not in (None, trail.id, trail.name):
+            continue
+        sightings = find(folder, trail, text)
         for call, (state, place, _) in zip(trail.calls, sightings, strict=False):
             if call.kind == "agent" and state in ("stranded", "gone"):
                 message = (
@@ -40,7 +42,9 @@ def _outcomes(folder: Folder, text: str, thread: str | None) -> Iterator[Finding
                 yield Finding("must-keep", record, message, evidence, (), 0, line, trail.id, call.number)
                 break
         else:
-            if any(sighting.state != "absent" for sighting in sightings):
+            # No call has been sent the last reply, but it has appeared.
+            replies = trail.read([call.reply for call in trail.calls[-1:] if call.reply])
+            if any(s.state != "absent" for s in sightings) or any(text in m.searchable for m in replies):
                 yield None
 
 

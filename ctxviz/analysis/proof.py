@@ -1,9 +1,12 @@
 """Check each message that a recorded summary replaced against the history that claims to hold it."""
 
 import hashlib
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
 
 from ctxviz.analysis.comparison import as_first_written
 from ctxviz.analysis.findings import Finding
@@ -18,6 +21,8 @@ from ctxviz.trail.progress import Progress
 from ctxviz.trail.text import count, encodable, headline
 
 _NAMED_MESSAGES = 20
+_Places = dict[int, list[int]]
+"""For each fingerprint, the indexes of the history's messages that have it, last first."""
 
 
 @dataclass
@@ -89,8 +94,9 @@ def _paired(
         messages = [forms for forms in replaced if forms[0].slot and forms[0].slot not in taken]
         taken.update(forms[0].slot for forms in messages)
         gists = claim.trail.digest((forms[0] for forms in messages), gist_of)
-        exact[claim] = [(forms, gists[forms[0]], stored.take(gists[forms[0]])) for forms in messages]
-    # Looser matches come last, or they would take the copies of other messages.
+        own = stored.places_written_before(claim.call.started)
+        exact[claim] = [(forms, gists[forms[0]], stored.take(gists[forms[0]], own)) for forms in messages]
+    # Looser matches, and those in another section, come last: they could take another message's copy.
     return {
         claim: [(forms[0], gist, copy or stored.take_any(claim, forms)) for forms, gist, copy in each]
         for claim, each in exact.items()
@@ -135,14 +141,28 @@ class _Stored:
         self._folder, self._record = folder, record
         self._gists = history.messages if history else []
         self._left = set(range(len(self._gists)))
-        self._places: dict[int, list[int]] = {}
-        for index in reversed(range(len(self._gists))):
-            self._places.setdefault(self._gists[index].fingerprint, []).append(index)
+        self._times = history.times if history else []
+        self._starts = list(accumulate(map(len, history.sections if history else ()), initial=0))
         self._messages: list[Message] = []
 
-    def take(self, gist: Gist) -> Gist | None:
+    def places_written_before(self, moment: float) -> _Places:
+        """Those in the newest section at that time."""
+        number = bisect_right(self._times, moment)
+        return self._places(self._starts[max(0, number - 1)], self._starts[number])
+
+    def _places(self, start: int, stop: int) -> _Places:
+        places: _Places = {}
+        for index in reversed(range(start, stop)):
+            places.setdefault(self._gists[index].fingerprint, []).append(index)
+        return places
+
+    @cached_property
+    def _anywhere(self) -> _Places:
+        return self._places(0, len(self._gists))
+
+    def take(self, gist: Gist, among: _Places) -> Gist | None:
         for fingerprint in gist.fingerprint, gist.cut_fingerprint:
-            places = self._places.get(fingerprint, [])
+            places = among.get(fingerprint, [])
             while places:
                 if (index := places.pop()) in self._left:
                     return self._claim(index)
@@ -150,7 +170,7 @@ class _Stored:
 
     def take_any(self, claim: Replacement, forms: list[Piece]) -> Gist | None:
         gists = claim.trail.digest(forms, gist_of)
-        exact = next(filter(None, (self.take(gists[form]) for form in forms)), None)
+        exact = next(filter(None, (self.take(gists[form], self._anywhere) for form in forms)), None)
         if exact or not (gists[forms[0]].extras and self._left):
             return exact
         # A history spells out some blocks between the message's own texts.

@@ -9,11 +9,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ctxviz.analysis.gists import gist_of
 from ctxviz.analysis.proof import HistoryProof
 from ctxviz.analysis.summaries import Replacement
 from ctxviz.trail import wording
-from ctxviz.trail.folder import Folder, History
-from ctxviz.trail.messages import Message, is_media
+from ctxviz.trail.folder import Folder, History, Section
+from ctxviz.trail.messages import Message, Piece, is_media
 from ctxviz.trail.text import to_bytes
 
 
@@ -28,13 +29,10 @@ def mended_history(folder: Folder, proof: HistoryProof) -> tuple[bytes, dict[str
     sections = [(s.at, sources[i]) for i, s in enumerate(history.sections) if i not in outdated]
     media: dict[str, bytes] = {}
     for claim in redone:
-        index = own[claim]
-        at = (
-            history.sections[index].at
-            if index is not None and index in outdated
-            else claim.call.started - 1e-6
-        )
-        sections.append((at, _section(claim, at, media)))
+        old = history.sections[index] if (index := own[claim]) is not None and index in outdated else None
+        at = old.at if old else claim.call.started - 1e-6
+        pieces = _slid_out(claim, old) + claim.pieces if old else claim.pieces
+        sections.append((at, _section(claim.trail.read(pieces), at, media)))
     return b"".join(source for _, source in sorted(sections, key=lambda section: section[0])), media
 
 
@@ -50,14 +48,25 @@ def _sources(folder: Folder, record: str, history: History) -> list[bytes]:
     return [data[start:stop] for start, stop in zip(starts[1:], [*starts[2:], len(data)], strict=False)]
 
 
-def _section(claim: Replacement, at: float, media: dict[str, bytes]) -> bytes:
+def _slid_out(claim: Replacement, section: Section) -> list[Piece]:
+    """Recorded messages that a section holds, but that a window had hidden before the summary came."""
+    talk = {piece.slot: piece for piece in reversed(claim.trail.pieces()) if piece.slot}
+    gists = claim.trail.digest([*talk.values(), *claim.pieces], gist_of)
+    held = {gist_of(message).fingerprint for message in section.messages}
+    held -= {gists[form].fingerprint for form in claim.pieces}
+    slots = {piece.slot for piece in claim.pieces}
+    found = [piece for piece in talk.values() if piece.slot not in slots and gists[piece].fingerprint in held]
+    return found[::-1]
+
+
+def _section(replaced: list[Message], at: float, media: dict[str, bytes]) -> bytes:
     # LangChain is slow to import, and nothing else in an audit needs it.
     from langchain_core.messages import get_buffer_string
 
     from ctxviz.recording.langchain import from_message
 
     messages = []
-    for message in claim.trail.read(claim.pieces):
+    for message in replaced:
         if embedded := inline_media(message):
             media |= embedded
             message = replace(message, content=[_by_reference(block) for block in message.content])

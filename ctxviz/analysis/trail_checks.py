@@ -150,7 +150,9 @@ class _Window:
                 call.summary and not call.summary.cites and not promises_history(self._trail, call.summary)
             )
             for change in changes(self._trail, call):
-                if change.cause in UNSTORED or (unsaved and change.cause == "summarised"):
+                unstored = change.cause in UNSTORED or (unsaved and change.cause == "summarised")
+                # With no checkpointer, a summary gives way to the very messages that it replaced.
+                if unstored and change.was.kind != "summary":
                     tokens[change.cause] += change.tokens
                     messages[change.cause] += 1
                     first.setdefault(change.cause, call)

@@ -9,6 +9,7 @@ from deepagents.backends import FilesystemBackend
 from deepagents.backends.protocol import EditResult, WriteResult
 from deepagents.middleware import FilesystemMiddleware
 from deepagents.middleware.summarization import SummarizationMiddleware, SummarizationToolMiddleware
+from langchain.agents.middleware import wrap_model_call
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.messages.utils import count_tokens_approximately
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -28,6 +29,12 @@ def report(middle="nothing new", title="Report"):
     lines = [f"{title}, row {number}: all is well" for number in range(1, 52)]
     lines[25] = middle
     return "\n".join(lines)
+
+
+def window(messages):
+    return wrap_model_call(
+        lambda request, call: call(request.override(messages=request.messages[-messages:]))
+    )
 
 
 class Refusing(FilesystemBackend):

@@ -125,6 +125,11 @@ def test_must_keep_holds_for_every_thread_that_had_the_text(agent, folder):
     assert "no thread 'other'" in refusal("audit", folder, "--must-keep", "Friday", "--thread", "other")
 
 
+def test_text_in_the_last_reply_has_appeared(agent, folder):
+    agent.say(None, AIMessage("The deadline is Friday."))
+    assert problems(folder, "--must-keep", "Friday") == set()
+
+
 def test_a_key_that_must_be_kept_is_not_printed(agent, folder):
     agent.say()
     assert "madeUp" not in ctxviz("audit", folder, "--must-keep", "sk-" + "madeUp0123456789" * 2).stdout

@@ -15,7 +15,7 @@ from langchain.agents.middleware import ClearToolUsesEdit, ContextEditingMiddlew
 from ctxviz import Policy
 from ctxviz.analysis.findings import PROBLEMS, WARNINGS
 from tests.auditing.commands import audited
-from tests.auditing.driven import DrivenAgent, Refusing, report
+from tests.auditing.driven import DrivenAgent, Refusing, report, window
 
 pytestmark = pytest.mark.filterwarnings("ignore:Offloading conversation history")
 
@@ -45,12 +45,6 @@ def stored(folder, text=None, **settings):
 def rewrite(path, old, new):
     assert old in path.read_bytes()
     path.write_bytes(path.read_bytes().replace(old, new))
-
-
-def window(messages):
-    return wrap_model_call(
-        lambda request, call: call(request.override(messages=request.messages[-messages:]))
-    )
 
 
 @case("missing-record", plain=True)

@@ -6,9 +6,10 @@ import shutil
 
 import pytest
 from deepagents.backends import StateBackend
+from langchain_core.messages import AIMessage
 
 from tests.auditing.commands import audited, contents, ctxviz, printed_json, problems, refusal
-from tests.auditing.driven import IMAGE, DrivenAgent, report
+from tests.auditing.driven import IMAGE, DrivenAgent, report, window
 from tests.auditing.random_runs import PDF, converse
 
 SPOILERS = [
@@ -58,6 +59,23 @@ def test_a_history_comes_back_as_the_library_wrote_it(agent, folder):
     assert {name: timeless(data) for name, data in mended.items()} == {
         name: timeless(data) for name, data in originals.items()
     }
+
+
+def test_of_identical_messages_the_one_that_was_lost_is_put_back(agent, folder):
+    for _ in range(12):
+        agent.say("Go on.", AIMessage("Done."))
+    original = agent.history.read_bytes()
+    agent.history.write_bytes(original.replace(b'<message type="ai">Done.</message>\n', b"", 1))
+    assert (restore(folder)[0] / agent.history_path[1:]).read_bytes() == original
+
+
+def test_a_mended_section_keeps_the_messages_that_a_window_hid(folder):
+    agent = DrivenAgent(folder, trigger=12, middleware=[window(4)])
+    agent.chat(7)
+    original = agent.history.read_bytes()
+    agent.history.write_bytes(re.sub(rb"Reply 10\.", b"Edited.", original))
+    assert problems(folder) == {"history-incomplete"}
+    assert (restore(folder)[0] / agent.history_path[1:]).read_bytes() == original
 
 
 def test_a_stored_file_that_a_recorded_message_held_must_be_there(agent, folder):

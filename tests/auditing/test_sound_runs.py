@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from deepagents.backends import CompositeBackend, FilesystemBackend, StateBackend, StoreBackend
 from langchain_core.exceptions import ContextOverflowError
-from langchain_core.messages import messages_to_dict
+from langchain_core.messages import RemoveMessage, messages_to_dict
 from langgraph.store.memory import InMemoryStore
 
 from ctxviz import safe_backend
@@ -81,6 +81,16 @@ def test_results_that_an_overflow_stored_whatever_their_size(folder):
     agent.say(None, agent.fetching("A short result.\n" * 300, "call_0"), ContextOverflowError("Too long."))
     agent.chat()
     assert agent.record("call_0").exists() and audited(folder)["verdict"].startswith("Nothing was lost")
+
+
+def test_a_reply_that_is_taken_back_makes_no_second_summary(agent, folder):
+    for _ in range(12):
+        agent.chat(2)
+        taken_back = {"messages": [RemoveMessage(agent.messages[-1].id)]}
+        agent.graph.update_state({"configurable": {"thread_id": "t"}}, taken_back)
+    events = [call["event"] for call in printed_json("calls", folder)["calls"]]
+    assert sum("summarised" in event for event in events) == agent.history.read_text().count("## Summarized")
+    assert problems(folder) == set()
 
 
 def test_an_agent_that_reads_its_own_records_makes_no_new_links(agent, folder):
