@@ -17,7 +17,7 @@ from ctxviz.analysis.second_core import second_core
 from ctxviz.analysis.trail_checks import promises_history, trail_findings
 from ctxviz.trail import wording
 from ctxviz.trail.collector import collector_paused
-from ctxviz.trail.folder import Folder
+from ctxviz.trail.folder import File, Folder
 from ctxviz.trail.messages import Piece
 from ctxviz.trail.progress import Progress, silently
 from ctxviz.trail.text import count
@@ -25,6 +25,7 @@ from ctxviz.trail.text import count
 _ORDER = [*PROBLEMS, *WARNINGS]
 _FRESH_SECONDS = 3.0
 _SETTLE_SECONDS = 0.15
+_MOST_LOOKS = 15
 
 
 @dataclass(eq=False)
@@ -179,8 +180,8 @@ def _gathered(folder: Folder, progress: Progress) -> Audit:
 def settled_audits(read: Callable[[], list[Folder]], progress: Progress = silently) -> list[Audit]:
     """Audit every folder. In one that is being written, a problem counts only if it is still there later."""
     audits = [audit(folder, progress) for folder in read()]
-    for _ in range(2):
-        doubtful = [each.folder for each in audits if each.problems]
+    for look in range(_MOST_LOOKS):
+        doubtful = [each.folder for each in audits if each.problems and (look < 2 or _just_emptied(each))]
         if not any(is_being_written(folder) or _changed_since_listed(folder) for folder in doubtful):
             break
         time.sleep(_SETTLE_SECONDS)
@@ -190,8 +191,17 @@ def settled_audits(read: Callable[[], list[Folder]], progress: Progress = silent
 
 
 def is_being_written(folder: Folder) -> bool:
-    files = [*folder.records.values(), *folder.companions]
-    return any(abs(time.time() - file.modified) < _FRESH_SECONDS for file in files)
+    return any(map(_is_fresh, [*folder.records.values(), *folder.companions]))
+
+
+def _is_fresh(file: File) -> bool:
+    return abs(time.time() - file.modified) < _FRESH_SECONDS
+
+
+def _just_emptied(found: Audit) -> bool:
+    """The stock backend empties a file before it writes it, and a busy disk can keep it so for a while."""
+    files = (found.folder.records.get(problem.record or "") for problem in found.problems)
+    return any(file and not file.size and _is_fresh(file) for file in files)
 
 
 def _changed_since_listed(folder: Folder) -> bool:

@@ -121,7 +121,7 @@ def test_a_folder_that_is_being_written(folder, record):
 
 def test_a_history_caught_empty_in_mid_write_is_looked_at_again(agent, folder):
     converse_plainly(agent)
-    source, whole, looks = Source([folder]), agent.history.read_bytes(), iter([0, 300, None])
+    source, whole, looks = Source([folder]), agent.history.read_bytes(), iter([300, 0, 0, 0, 0, None])
 
     def read():
         agent.history.write_bytes(whole[: next(looks)])
