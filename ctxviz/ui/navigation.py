@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import quote
 
 import streamlit as st
 
@@ -32,8 +33,10 @@ def navigate() -> None:
     # The default page has no path of its own, so none of ours can be it.
     landing = st.Page(_land if admitted else _locked, title="ctxviz", default=True, visibility="hidden")
     page = st.navigation([landing, *pages.values()], position="top")
-    st.html(f"<style>{asset('views.css')}{asset('dashboard.css')}</style>")
-    st.logo(asset("logo.svg"))
+    logo = (
+        f":root {{ --logo: url(data:image/svg+xml,{quote(asset('logo.svg'))}); }}"  # st.logo imports numpy.
+    )
+    st.html(f"<style>{logo}{asset('views.css')}{asset('dashboard.css')}</style>")
     if admitted and page is landing:
         page.run()
     if "switch" in st.session_state:

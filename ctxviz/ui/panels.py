@@ -18,7 +18,8 @@ from ctxviz.views.markup import asset, render
 T = TypeVar("T")
 Place = Mapping[str, object]
 
-_POLL_MILLISECONDS = 400
+_HEARTBEAT = {"milliseconds": 400}
+"""A component's data must be a dict. For anything else Streamlit imports pandas, which takes 60 MB."""
 _PATIENCE = 0.4
 _CHART = '<div class="ctxviz chart"><div class="highlight" hidden></div><div class="plot"></div></div>'
 
@@ -71,7 +72,7 @@ def follow(look: Callable[[], object], shown: object) -> None:
     @st.fragment
     def poll() -> None:
         heartbeat = st.components.v2.component("heartbeat", js=asset("heartbeat.js"))
-        asked = heartbeat(key="heartbeat", data=_POLL_MILLISECONDS, on_beat_change=url.confirm).beat
+        asked = heartbeat(key="heartbeat", data=_HEARTBEAT, on_beat_change=url.confirm).beat
         if asked and (url.has_moved() or look() != shown):
             st.rerun()
 

@@ -5,7 +5,7 @@
 
 const QUIET_AFTER_A_CLICK = 600;
 
-export default function ({ data: milliseconds, parentElement, setTriggerValue }) {
+export default function ({ data: { milliseconds }, parentElement, setTriggerValue }) {
   parentElement.stop?.();
   const listening = new AbortController();
   let acted = -Infinity;
