@@ -148,11 +148,11 @@ class Audit:
 @collector_paused()
 def audit(folder: Folder, progress: Progress = silently) -> Audit:
     with second_core({name: file for name, file in folder.records.items() if is_text(name)}) as collect:
-        result = _gathered(folder, progress)
         findings: list[Finding] = []
         for done, trail in enumerate(folder.own_trails):
             progress("Checking trails", done, len(folder.own_trails))
             findings += trail_findings(trail)
+        result = _gathered(folder, progress)
         scans = scan_records(folder, progress, collect)
     checker = LinkChecker(folder)
     findings += [finding for link in result.links for finding in checker.check(link)]

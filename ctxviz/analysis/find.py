@@ -218,9 +218,7 @@ def _searchable(message: Message) -> str:
 
 
 def _leads(text: str, cites: str) -> set[str]:
-    mentions = (
-        wording.mentioned_records(text) if wording.RESULTS in text or wording.HISTORY in text else set()
-    )
+    mentions = wording.mentioned_records(text)
     return mentions | {wording.record_name(cites)} if cites else mentions
 
 

@@ -65,7 +65,10 @@ class HistoryGist(Struct):
 
 
 def gist_of(message: Message, call_ids: Collection[str] = ()) -> Gist:
-    text = encodable(" ".join(filter(None, message.texts))).replace("\r", "").strip()
+    content = message.content
+    text = encodable(content if isinstance(content, str) else " ".join(filter(None, message.texts)))
+    # Searching for one character first spares most messages a far slower pass.
+    text = (text.replace("\r", "") if "\r" in text else text).strip()
     fingerprint = hash((message.role, text))
     gist = Gist(message.role, estimate_tokens(len(text)), fingerprint, fingerprint)
     if calls := message.tool_calls:
@@ -82,7 +85,7 @@ def gist_of(message: Message, call_ids: Collection[str] = ()) -> Gist:
             gist.preview = Shown(preview.path, preview.total_lines, digest)
         if message.role == "tool" and text.startswith(wording.IDLE_COMPACTION):
             gist.idle_compaction = headline(text)
-    if not isinstance(message.content, str) or "<file url=" in text:
+    if not isinstance(content, str) or ("<" in text and "<file url=" in text):
         _note_blocks(gist, message, text)
     return gist
 

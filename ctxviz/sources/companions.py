@@ -52,7 +52,7 @@ def read_companion(file: File, files: Mapping[str, File], progress: Progress) ->
             from ctxviz.sources.checkpoints import read_checkpoints
 
             return read_checkpoints(copy, progress)
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:  # SQLite's errors quote damaged names.
             is_ours = b"checkpoint_ns" in file.read(1 << 16)
             return [], f"The checkpoint database is damaged: {error}." if is_ours else ""
 

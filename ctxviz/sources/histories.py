@@ -56,9 +56,7 @@ def parse_history(text: str, known: Callable[[], Iterable[Message]] = tuple) -> 
             if len(text) - at < 3:
                 damage = "It ends after a heading"
         elif section and (opening := _OPENING.match(text, at)):
-            following = text.find("<message type=", opening.end())
-            end = text.find("</message>", opening.end(), following if following > 0 else len(text))
-            if end > 0:
+            if (end := _end_of_message(text, opening.end())) > 0:
                 section.messages.append(_xml_message(opening[1], text[opening.end() : end]))
                 start, at = at, end + len("</message>")
             else:
@@ -82,6 +80,15 @@ def parse_history(text: str, known: Callable[[], Iterable[Message]] = tuple) -> 
     return history
 
 
+def _end_of_message(text: str, start: int) -> int:
+    """Negative if another opens first. Most hold no markup, and one character is far quicker to find."""
+    markup = text.find("<", start)
+    if markup < 0 or text.startswith("</message>", markup):
+        return markup
+    following = text.find("<message type=", markup)
+    return text.find("</message>", markup, following if following > 0 else len(text))
+
+
 def _skip_space(text: str, at: int) -> int:
     space = _SPACE.match(text, at)
     return space.end() if space else at
@@ -103,7 +110,7 @@ def _seconds(timestamp: str) -> float:
 def _xml_message(kind: str, body: str) -> Message:
     # Content is escaped, so any "<" is markup. A strict XML parser would refuse its raw form feeds.
     message = Message(_ROLES.get(kind, "user"))
-    if "<tool_call " in body or "<function_call " in body:
+    if "<" in body and ("<tool_call " in body or "<function_call " in body):
         message.tool_calls = [
             ToolCall(_attribute(call_id), _attribute(name), _arguments(_unescape(arguments)))
             for call_id, name, arguments in _TOOL_CALL.findall(body)

@@ -76,6 +76,8 @@ class Message(Struct):
     @property
     def searchable(self) -> str:
         """Every string in the message, free of JSON's escapes."""
+        if isinstance(self.content, str) and not self.tool_calls:
+            return self.content
         blocks = [block for block in self.other_blocks if not is_media(block)]
         rest = [blocks, [[call.name, call.args] for call in self.tool_calls]]
         return "\n".join([self.record_text, *_leaves(rest)])

@@ -121,6 +121,8 @@ def record_directory(name: str) -> str | None:
 
 
 def mentioned_records(text: str) -> set[str]:
+    if "/" not in text or not (RESULTS in text or HISTORY in text):  # Far quicker than the pattern.
+        return set()
     return {mention.rstrip(".:") for mention in _MENTION.findall(text)}
 
 

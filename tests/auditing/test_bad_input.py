@@ -92,6 +92,12 @@ def test_a_cut_database_is_a_finding_and_the_folder_is_audited(case, kept):
     assert problems(database.parent) == {"unreadable-file"} and audited(database.parent)["history"]
 
 
+def test_a_database_whose_error_is_not_text(case):
+    database = case("checkpoint-disk") / "checkpoints.sqlite"
+    database.write_bytes(database.read_bytes().replace(b"CREATE TABLE writes", b"CREATE \xff\xfeBLE writes"))
+    assert problems(database.parent) == {"unreadable-file"}
+
+
 def test_a_pipe_is_never_opened(offload):
     os.mkfifo(offload / "large_tool_results/pipe")
     os.mkfifo(offload / "messages.json")
