@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-PATIENCE = 300
+PATIENCE = 120
 """Seconds to wait for anything on a page."""
 IDLE_SECONDS = 3
 
@@ -25,11 +25,6 @@ def visitor(browser):
     with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
         context.set_default_timeout(PATIENCE * 1000)
         page = context.new_page()
-        # A peer's page may ask for fonts, or have its assistant look for model servers.
-        # Playwright's own routing would turn the cache off.
-        network = context.new_cdp_session(page)
-        network.send("Network.enable", {"maxTotalBufferSize": 0})
-        network.send("Network.setBlockedURLs", {"urls": ["https://*", "*/mlflow/assistant/*"]})
         page.wait_for_timeout(500)  # Chromium is still starting a new window's processes.
         yield page
 

@@ -1,0 +1,95 @@
+"""ctxviz beside Phoenix and MLflow, on the same runs and in the same browser.
+
+The peers are installed afresh, unless CTXVIZ_PEERS names a directory to keep their environments in.
+They are slow, so for each workload a peer records once and every server is timed starting once. The
+other times are medians. Added CPU is that of the agent's process, without the work of a peer's server.
+"""
+
+import os
+import re
+import time
+from contextlib import contextmanager, suppress
+from math import inf
+from pathlib import Path
+from statistics import median
+
+from playwright.sync_api import TimeoutError as NotShown
+
+from benchmarks.measure import heading, row, run_workload
+from benchmarks.peers_tools import Ctxviz, MLflow, Phoenix
+from benchmarks.visits import PATIENCE, load, megabytes, visitor
+from tests.dashboard.served import chromium
+
+SIZES = [("reports", 50), ("reports", 300), ("support", 300)]
+ENOUGH_SECONDS = 20
+"""A trace is not opened again once that has taken this long in all."""
+MEASURES = {
+    "Added CPU per call": "{:.1f} ms",
+    "Stored bytes per byte of distinct content": "{:.2f}",
+    "Start to first page": "{:.1f} s",
+    "Idle memory, on that page": "{:.0f} MB",
+    "Open the newest trace": "{:.2f} s",
+    "Show another call's input": "{:.2f} s",
+    "Memory after that": "{:.0f} MB",
+}
+
+
+def measure(scratch: Path, repeats: int) -> None:
+    environments = Path(os.environ.get("CTXVIZ_PEERS", scratch)).absolute()
+    ours, peers = Ctxviz(), [Phoenix(environments, scratch), MLflow(environments, scratch)]
+    with chromium() as browser:
+        for size in SIZES:
+            home, untraced, traced = scratch / "{}-{}".format(*size), [], []
+            for repeat in range(repeats):  # In pairs, so that a change in load falls on both.
+                untraced.append(run_workload(*size, home / f"untraced-{repeat}", "--tracer", "none")["cpu"])
+                traced.append(run_workload(*size, folder := home / f"traced-{repeat}"))
+            runs = {ours: (traced[-1] | {"cpu": median(run["cpu"] for run in traced)}, folder)}
+            runs |= {peer: (peer.record(size, home / peer.name), home / peer.name) for peer in peers}
+            figures = [
+                (
+                    (run["cpu"] - median(untraced)) / run["calls"] * 1000,
+                    tool.stored(store) / run["content"],
+                    *_view(browser, tool, store, repeats),
+                )
+                for tool, (run, store) in runs.items()
+            ]
+            _table("{}, {} calls".format(*size), [tool.name for tool in runs], figures)
+
+
+def _table(title: str, tools: list[str], figures: list[tuple[float, ...]]) -> None:
+    heading(title, "Measure", *tools, "ctxviz against the better peer")
+    for (name, form), (own, *others) in zip(MEASURES.items(), zip(*figures, strict=True), strict=True):
+        cells = [form.format(each) if each < inf else f"not in {PATIENCE} s" for each in (own, *others)]
+        row(name, *cells, f"{own / min(others):.3f}")
+
+
+def _view(browser, tool, store: Path, repeats: int) -> tuple[float, ...]:
+    """A peer's first page is its home page. That of ctxviz is the newest trail."""
+    with _visitor(browser) as page:
+        started = time.perf_counter()
+        with tool.serve(store) as server:
+            start = time.perf_counter() - started + load(page, server.url, *tool.home)
+            idle = megabytes(server)
+            page.close()
+            reading = _read(browser, tool, server.url + tool.newest_page(store), repeats)
+            return start, idle, *reading, megabytes(server)
+
+
+def _read(browser, tool, url: str, repeats: int) -> tuple[float, float]:
+    """Seconds to open a trace, and to show another call. A wait that ran out gives infinity."""
+    openings, steps = [], []
+    with suppress(NotShown):
+        while not steps:
+            with _visitor(browser) as page:
+                openings.append(load(page, url, *tool.opened))
+                if len(openings) == repeats or sum(openings) > ENOUGH_SECONDS:
+                    steps = tool.steps(page, repeats)
+    return median(openings or [inf]), median(steps or [inf])
+
+
+@contextmanager
+def _visitor(browser):
+    """Its page can ask nothing of another host, nor have MLflow's assistant look for a model."""
+    with visitor(browser) as page:
+        page.route(re.compile(r"^https?://(?!127\.0\.0\.1:)|/mlflow/assistant/"), lambda route: route.abort())
+        yield page
