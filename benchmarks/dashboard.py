@@ -41,7 +41,7 @@ def measure(scratch: Path, repeats: int) -> None:
     with chromium() as browser:
         _opening(browser, folders, repeats)
         _reading(browser, folders, repeats)
-        for section in _huge_records, _other_pages, _tour:
+        for section in _huge_records, _other_pages, _lists, _tour:
             section(browser, scratch, repeats)
 
 
@@ -116,16 +116,13 @@ def _huge_records(browser, scratch: Path, repeats: int) -> None:
             row(name, f"{first:.2f} s", _spread(turns), _spread(searches), f"{megabytes(server):.0f} MB")
 
 
-def _other_pages(browser, scratch: Path, repeats: int) -> None:
-    def visit(page, name: str, url: str, *sights) -> None:
-        first = load(page, url, *sights)
-        row(
-            name,
-            f"{first:.2f} s",
-            f"{median(load(page, url, *sights) for _ in range(repeats - 1 or 1)):.2f} s",
-        )
+def _visit(page, name: str, url: str, repeats: int, *sights) -> None:
+    first, *reloads = (load(page, url, *sights) for _ in range(max(repeats, 2)))
+    row(name, f"{first:.2f} s", f"{median(reloads):.2f} s")
 
-    heading("Other pages, with the browser's cache full", "Page", "First visit", "Reload")
+
+def _other_pages(browser, scratch: Path, repeats: int) -> None:
+    heading("Other pages, with the browser's cache full", "Page", "First load", "Reload")
     for calls in USUAL_CALLS, USUAL_CALLS * 10:
         run = create_run(home := scratch / f"run-{calls}", RunSpec("large-report"))
         feed(run, calls, read_run(run).thread)
@@ -138,15 +135,18 @@ def _other_pages(browser, scratch: Path, repeats: int) -> None:
                 # Last, since it starts a replay, which has a benchmark of its own.
                 ("Tune", "tune", (".st-key-curves .trace", ""), (".st-key-figures table", "")),
             ):
-                visit(page, f"{name}, {calls:,} calls", f"{server.url}/{path}", *sights)
+                _visit(page, f"{name}, {calls:,} calls", f"{server.url}/{path}", repeats, *sights)
 
+
+def _lists(browser, scratch: Path, repeats: int) -> None:
+    heading("The list of all trails", "Runs of 30 calls", "First visit", "Reload")
     feed(one := scratch / "one-run", 30, large=20_000)
     for runs in USUAL_RUNS, USUAL_RUNS * 10:
         for number in range(runs):
             shutil.copytree(one, scratch / f"runs-{runs}" / str(number))
         with _serve(scratch / f"runs-{runs}") as server, visitor(browser) as page:
             listed = ".st-key-trails .toolbar", f"{runs:,} trails"
-            visit(page, f"All trails, {runs:,} runs, from a new server", f"{server.url}/trails", listed)
+            _visit(page, f"{runs:,}", f"{server.url}/trails", repeats, listed)
 
 
 def _tour(browser, scratch: Path, repeats: int) -> None:

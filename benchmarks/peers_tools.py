@@ -68,11 +68,14 @@ class Peer:
     def steps(self, page, count: int) -> list[float]:
         """Back from the last call, which is shown first so that the kind of panel is loaded."""
         calls, details = page.locator(self.tree).get_by_text("ScriptedModel"), page.locator(self.details)
-        last, seconds = calls.count() - 1, []
+        # MLflow draws only the rows that are in view.
+        calls.first.hover()
+        page.mouse.wheel(0, 10**6)
+        seconds = []
         for turn in range(count + 1):
             page.wait_for_timeout(1000)
             another = self.details, "Input", details.text_content()
-            seconds.append(click(calls.nth((last - turn) % (last + 1)), another))
+            seconds.append(click(calls.nth((-1 - turn) % calls.count()), another))
         return seconds[1:]
 
     def _size(self, store: Path) -> int:
