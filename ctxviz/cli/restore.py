@@ -16,15 +16,16 @@ from ctxviz.trail.text import count
 @click.command()
 @click.argument("path")
 @click.option("--to", required=True, type=click.Path(path_type=Path), metavar="DIR", help="A new folder.")
+@click.option("--thread", help="The thread to read from Postgres.")
 @json_option
-def command(path: str, to: Path, as_json: bool) -> None:
+def command(path: str, to: Path, thread: str | None, as_json: bool) -> None:
     """Write a mended copy of a folder from its recording. The original is never touched.
 
     If PATH holds several folders, each gets a subfolder of DIR. The exit status is 1 if something
     could not be recovered.
     """
     with progress_bars() as progress:
-        folders = load([path], progress)
+        folders = load([path], progress, thread)
         check_destination(to, folders)
         names = [to] if len(folders) == 1 else [to / f"{n}-{f.name}" for n, f in enumerate(folders, 1)]
         results = [restore(folder, name, progress) for folder, name in zip(folders, names, strict=True)]

@@ -22,6 +22,7 @@ from ctxviz.views.link_map import link_map
 from ctxviz.views.records import listed, records_table
 from ctxviz.views.scene import Scene
 from ctxviz.views.selection import address, folder_id
+from ctxviz.views.trails import places
 
 _CASES_OF_A_KIND = 5
 _UPLOADERS: dict[str, Literal["directory", True]] = {
@@ -36,10 +37,8 @@ def ways_in() -> None:
     folder, files, other = st.columns(3)
     for column, label, many in zip((folder, files), _UPLOADERS, _UPLOADERS.values(), strict=True):
         key = f"upload-{many}-{batch}"
-        # The callback only asks for a run. A second request could cut it short, and it would not be repeated.
-        if uploaded := column.file_uploader(
-            label, accept_multiple_files=many, key=key, on_change=partial(url.go, {})
-        ):
+        # Not in a callback, which a second request could cut short and Streamlit would not repeat.
+        if uploaded := column.file_uploader(label, accept_multiple_files=many, key=key):
             _take_upload(uploaded)
     with other, st.container(gap="xsmall"):
         if not access.is_shared():
@@ -84,12 +83,14 @@ def chosen_audit(library: Library) -> Scene | None:
 
 def verdict(library: Library, scene: Scene, audit: Audit) -> None:
     place = address(scene.folder, scene.trail)
-    show("verdict", audit=audit)
+    show("verdict", audit=audit, where=places(library.folders).get(scene.folder, ""))
     with st.container(horizontal=True, vertical_alignment="center"):
         if len(library.folders) > 1:
             _folder_picker(library, scene.folder)
         st.button("Open the trail", on_click=url.go, args=[{"page": "trail"}, place])
-        controls.exports(scene, lambda: audit)
+        controls.exports(
+            scene, library, _newest_folders(library) if scene.selection.source else [scene.folder]
+        )
 
 
 def findings(scene: Scene, audit: Audit) -> None:
@@ -152,12 +153,9 @@ def _newest_folders(library: Library) -> list[Folder]:
 def _folder_picker(library: Library, now: Folder) -> None:
     audits = {folder: library.auditor.newest(folder) for folder in [*_newest_folders(library), now]}
     broken = [folder for folder, audit in audits.items() if audit and audit.problems]
+    names = places([*library.folders, now])
     choices = [
-        (
-            "✕ " * (each in broken) + (each.path.removeprefix(library.path).lstrip("/") or each.name),
-            folder_id(each.path),
-        )
-        for each in audits
+        ("✕ " * (each in broken) + names[each], folder_id(each.path)) for each in audits if each in names
     ]
     controls.choose("Folder", choices, folder_id(now.path), lambda chosen: url.go({"folder": chosen}), 460)
     checked = f"{sum(map(bool, audits.values())):,} of {len(library.folders):,} folders checked"

@@ -7,12 +7,14 @@ from typing import TypeVar
 
 import streamlit as st
 
-from ctxviz.analysis.audit import Audit, is_being_written
+from ctxviz.analysis.audit import is_being_written
 from ctxviz.analysis.cost import Price, Pricing
 from ctxviz.analysis.export import zipped
 from ctxviz.analysis.prices import listed_models
 from ctxviz.analysis.tables import calls_csv
 from ctxviz.trail.errors import Unusable
+from ctxviz.trail.folder import Folder
+from ctxviz.trail.progress import silently
 from ctxviz.trail.text import printable
 from ctxviz.ui import access, inputs, url
 from ctxviz.ui.library import Library
@@ -23,7 +25,7 @@ from ctxviz.views.selection import address
 T = TypeVar("T")
 
 MOST_CHOICES = 200
-BACK_HOME = "← Back to the watched folder"
+_BACK_HOME = "← Back to the watched folder"
 _NO_PRICE, _OWN_PRICE = "Leave the cost unknown", "A price that I give"
 
 
@@ -35,17 +37,21 @@ def following(library: Library, also: Callable[[], object] = tuple) -> Iterator[
         library.refresh()
         return library.version, also()
 
+    # Streamlit knows a fragment by its place, so the poll comes before whatever may come and go.
+    out_of_sight = st.container(key="poll")
     with_progress(library.refresh)
     shown = library.version, also()
     if library.error:
-        notice(library.error, "bad")
-        follow(look, shown)
+        say_unusable(library.error)
+        with out_of_sight:
+            follow(look, shown)
         st.stop()
     try:
         yield
     except (Unusable, OSError) as error:
-        notice(str(error), "bad")  # Here, so that the page goes on watching and can recover.
-    follow(look, shown)
+        say_unusable(str(error))  # Here, so that the page goes on watching and can recover.
+    with out_of_sight:
+        follow(look, shown)
 
 
 @contextmanager
@@ -63,6 +69,16 @@ def opened_scene(
         elif scene is None:
             say_empty(library)
         yield library, scene
+
+
+def say_unusable(reason: str) -> None:
+    notice(reason, "bad")
+    offer_home()
+
+
+def offer_home() -> None:
+    if url.selection().source:
+        st.button(_BACK_HOME, on_click=url.go, args=[{"source": ""}], type="tertiary")
 
 
 def is_live(scene: Scene | None) -> bool:
@@ -110,22 +126,23 @@ def trail_picker(library: Library, scene: Scene, width: int = 330) -> None:
     entries = [e for i, e in enumerate(library.entries) if i < MOST_CHOICES or e.trail is scene.trail]
     choices = [(entry.label, address(entry.folder, entry.trail)) for entry in entries]
     if scene.selection.source:
-        choices.append((BACK_HOME, {"source": ""}))
+        choices.append((_BACK_HOME, {"source": ""}))
     choose("Trail", choices, now, url.go, width)
 
 
-def exports(scene: Scene, audited: Callable[[], Audit]) -> None:
-    """Each file is made only when it is asked for."""
+def exports(scene: Scene, library: Library, folders: Sequence[Folder]) -> None:
+    """Each file is made only when it is asked for. The report covers `folders`."""
 
     def report() -> str:
         from ctxviz.views.report import report_html
 
-        return report_html([audited()], scene.trail, masked=True)
+        return report_html([library.auditor.finished(f, silently) for f in folders], scene.trail, masked=True)
 
     download = partial(st.download_button, on_click="ignore", width="stretch")
     with st.popover("Share"):
         download("Report, as one HTML file", report, "ctxviz-report.html", "text/html", type="primary")
-        st.caption("It opens offline. Key-like strings are masked.")
+        covered = f"all {len(folders)} folders" if len(folders) > 1 else "this folder"
+        st.caption(f"It covers {covered}, and opens offline. Key-like strings are masked.")
         if trail := scene.trail:
             download("Calls, as CSV", lambda: calls_csv(trail).encode("utf-8-sig"), "calls.csv", "text/csv")
         download("Whole folder, as a zip", lambda: zipped(scene.folder), "offload.zip", "application/zip")

@@ -9,7 +9,7 @@ import streamlit as st
 
 from ctxviz.trail.errors import Unusable
 from ctxviz.ui import access, inputs, url
-from ctxviz.ui.controls import BACK_HOME
+from ctxviz.ui.controls import say_unusable
 from ctxviz.ui.panels import notice, with_progress
 from ctxviz.views.markup import asset
 
@@ -28,8 +28,13 @@ _running = threading.local()
 def navigate() -> None:
     st.set_page_config("ctxviz", layout="wide")
     admitted = access.admit()
-    names = [name for name in _PAGES if admitted and (name in _FOR_VIEWERS or not access.is_shared())]
-    pages = {name: st.Page(f"pages/{name}.py", title=_PAGES[name], url_path=name) for name in names}
+    pages = {
+        name: st.Page(f"pages/{name}.py", title=title, url_path=name)
+        if admitted
+        else st.Page(_locked, title=title, url_path=name, visibility="hidden")
+        for name, title in _PAGES.items()
+        if name in _FOR_VIEWERS or not access.is_shared()
+    }
     # The default page has no path of its own, so none of ours can be it.
     landing = st.Page(_land if admitted else _locked, title="ctxviz", default=True, visibility="hidden")
     page = st.navigation([landing, *pages.values()], position="top")
@@ -40,9 +45,10 @@ def navigate() -> None:
     if admitted and page is landing:
         page.run()
     if "switch" in st.session_state:
-        name, st.session_state["arriving"] = st.session_state.pop("switch")
+        name, chosen = st.session_state.pop("switch")
         if name in pages:
-            st.switch_page(pages[name])
+            st.session_state["arriving"] = chosen
+            st.switch_page(pages[name], query_params=url.parameters(chosen))
     if admitted:
         url.arrive(page.url_path)
     _running.inside = True
@@ -62,9 +68,7 @@ def page() -> Iterator[None]:
     try:
         yield
     except (Unusable, OSError) as error:
-        notice(str(error), "bad")
-        if url.selection().source:
-            st.button(BACK_HOME, on_click=url.go, args=[{"source": ""}])
+        say_unusable(str(error))
 
 
 def _land() -> None:

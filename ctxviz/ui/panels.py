@@ -40,14 +40,18 @@ def chart(
     chosen: float | None = None,
     zooms: bool = False,
     opens: str = "",
+    leaves: int = 0,
 ) -> None:
-    """A click goes to the page that it `opens`. A chart that `zooms` is drawn again for the chosen calls."""
+    """A click goes to the page that it `opens`. A chart that `zooms` is drawn again for the chosen calls.
+
+    One that `leaves` some pixels takes the rest of the screen's height.
+    """
     # Serving a directory is all that is wanted of this older kind of component.
     served = declare_component("plotly", path=str(files("plotly") / "package_data"))
     data = {
         "plotly": f"component/{served.name}/plotly.min.js",
         "figure": json.dumps(figure),
-        "height": figure["layout"]["height"],
+        "height": f"max(220px, 100vh - {leaves}px)" if leaves else f"{figure['layout']['height']}px",
         "chosen": chosen,
         "zooms": zooms,
         "opens": opens,
@@ -69,14 +73,26 @@ def notice(text: str, tone: str = "quiet") -> None:
 def follow(look: Callable[[], object], shown: object) -> None:
     """Run the page again once `look` no longer gives what is `shown`."""
 
+    settled = _plain_state()
+
     @st.fragment
     def poll() -> None:
         heartbeat = st.components.v2.component("heartbeat", js=asset("heartbeat.js"))
         asked = heartbeat(key="heartbeat", data=_HEARTBEAT, on_beat_change=url.confirm).beat
-        if asked and (url.has_moved() or look() != shown):
+        if asked and (_plain_state() != settled or look() != shown):
             st.rerun()
 
     poll()
+
+
+def _plain_state() -> dict[object, object]:
+    """The browser may send a click in one request with a poll, which runs its callback but not the page.
+
+    So every control has a key or a callback, and the poll notices what that has changed.
+    """
+    return {
+        key: value for key, value in st.session_state.items() if isinstance(value, str | int | float | list)
+    }
 
 
 def with_progress(work: Callable[[Progress], T]) -> T:

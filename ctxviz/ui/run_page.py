@@ -5,7 +5,7 @@ import streamlit as st
 from ctxviz.agents.catalog import SCENARIOS
 from ctxviz.agents.providers import SCRIPTED
 from ctxviz.ui import runs, url
-from ctxviz.ui.panels import chart, notice, panel
+from ctxviz.ui.panels import chart, notice, panel, show
 from ctxviz.ui.runs import Run
 from ctxviz.views import live_run
 from ctxviz.views.chart import Chart
@@ -15,8 +15,8 @@ from ctxviz.views.thinning import axis_of
 
 def conversation(run: Run) -> None:
     state, scene, pool = run.state, run.scene, runs.workers()
-    info, key = SCENARIOS.get(state.spec.scenario), runs.key_for(state.spec)
-    closed = state.busy or not state.ours or bool(info and not info.chats)
+    key = runs.key_for(state.spec)
+    closed = _why_closed(run)
     url.look_at(run.place)
     with st.container(horizontal=True, vertical_alignment="center"):
         model = (
@@ -31,14 +31,19 @@ def conversation(run: Run) -> None:
             "Stop", disabled=not state.busy, on_click=runs.attempt, args=[lambda: pool.stop(run.folder)]
         )
         compact = [lambda: pool.compact(run.folder, key)]
-        st.button("Compact now", disabled=closed or not scene, on_click=runs.attempt, args=compact)
+        st.button(
+            "Compact now",
+            disabled=state.busy or bool(closed) or not scene,
+            on_click=runs.attempt,
+            args=compact,
+        )
     panel("conversation", live_run.conversation(scene, state), run.place)
     st.chat_input(
-        "Send the agent a message",
+        closed or "Send the agent a message",
         key="message",
         on_submit=_say,
         args=[run],
-        disabled=not state.ours or bool(info and not info.chats),
+        disabled=bool(closed),
     )
 
 
@@ -48,13 +53,34 @@ def instruments(run: Run) -> None:
         notice("The chart appears with the first call.")
         return
     info, calls = SCENARIOS.get(run.state.spec.scenario), scene.windows[0].calls
+    with st.container():
+        if len(entries := run.entries) > 1:
+            show(
+                "other_trails",
+                entries=sorted(entries, key=lambda entry: entry.started),
+                chosen=scene.trail.id,
+            )
     panel("gauge", live_run.gauge(scene))
     axis = axis_of(calls, scene.selection.first, scene.selection.last)
-    drawn = Chart(scene.trail, calls, axis, 380, each_tool=bool(info and info.layer == "input"))
+    drawn = Chart(scene.trail, calls, axis, each_tool=bool(info and info.layer == "input"))
     chart(
-        "run-chart", scene.remember(("run chart", axis), drawn.figure), run.place, zooms=True, opens="trail"
+        "run-chart",
+        scene.remember(("run chart", axis), drawn.figure),
+        run.place,
+        zooms=True,
+        opens="trail",
+        leaves=510,
     )
     panel("feed", live_run.feed(scene, run.state), run.place)
+
+
+def _why_closed(run: Run) -> str:
+    info = SCENARIOS.get(run.state.spec.scenario)
+    if not run.state.ours:
+        return "Someone else started this run, so it can only be read"
+    if info and not info.chats:
+        return "This scenario only plays its script"
+    return "" if run.place["thread"] == run.state.thread else "Only the main trail takes messages"
 
 
 def _say(run: Run) -> None:

@@ -32,7 +32,9 @@ def new_run() -> None:
         controls.choose("Scenario", choices, scenario, lambda name: url.go({"scenario": name}), 250)
         if scenario == _OWN:
             hint = "path/to/file.py:agent or module:agent"
-            target = st.text_input("Your agent", placeholder=hint, label_visibility="collapsed", width=420)
+            target = st.text_input(
+                "Your agent", key="own-agent", placeholder=hint, label_visibility="collapsed", width=420
+            )
             with st.popover("Settings"):
                 st.caption("Your agent keeps its own model and middleware.")
                 calls, tokens = _caps()
@@ -43,7 +45,8 @@ def new_run() -> None:
                 policy = policy_form(SCENARIOS[scenario].policy, scenario, columns=4)
                 st.caption("These apply to subagents too. Empty a field to switch it off.")
                 calls, tokens = _caps()
-            with st.popover("Code"), st.container(width=720):
+            # A scenario that needs an extra is not built on deepagents.
+            with st.popover("Code", disabled=bool(SCENARIOS[scenario].extra)), st.container(width=720):
                 _code(policy, model, base_url)
             spec = RunSpec(scenario, model, base_url, policy, calls, tokens, _WATCHABLE_PACE)
         st.button("Start", type="primary", on_click=runs.attempt, args=[lambda: _start(spec)], width=110)

@@ -18,6 +18,7 @@ from ctxviz.ui.library import Library
 from ctxviz.ui.panels import notice
 from ctxviz.views.scene import Scene
 from ctxviz.views.selection import Selection, folder_id
+from ctxviz.views.trails import Entry
 
 _workers = Workers()
 atexit.register(_workers.close)
@@ -30,8 +31,15 @@ class Run:
 
     @property
     def place(self) -> dict[str, object]:
+        path, chosen = self.folder.as_posix(), url.selection().thread
+        thread = chosen if any(entry.thread == chosen for entry in self.entries) else self.state.thread
+        return {"source": inputs.runs_source(), "folder": folder_id(path), "thread": thread}
+
+    @property
+    def entries(self) -> list[Entry]:
+        """A scenario may record other threads beside its main one."""
         path = self.folder.as_posix()
-        return {"source": inputs.runs_source(), "folder": folder_id(path), "thread": self.state.thread}
+        return [entry for entry in library().entries if entry.folder.path == path and entry.trail]
 
     @property
     def scene(self) -> Scene | None:

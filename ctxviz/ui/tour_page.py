@@ -22,7 +22,7 @@ from ctxviz.views.thinning import axis_of
 _SCENARIO, _LOSS = "large-report", "lost-record"
 _NAMES = [*tour.STEPS, "The audit", "A lost record", "More"]
 _AUDIT, _LOST, _MORE = range(len(tour.STEPS) + 1, len(_NAMES) + 1)
-_HEIGHT = 520
+_AROUND_CHART, _AROUND_RECALL = 370, 540
 
 
 def welcome() -> None:
@@ -139,12 +139,17 @@ def _chart(scene: Scene, run: Run, last: int, unmanaged: bool = False) -> None:
         scene.trail,
         calls,
         axis_of(calls),
-        _HEIGHT - 170 * bool(seen),
-        unmanaged,
+        unmanaged=unmanaged,
         sightings=seen,
         fewest_slots=2,
     )
-    chart("tour-chart", drawn.figure(), run.place, opens="trail")
+    chart(
+        "tour-chart",
+        drawn.figure(),
+        run.place,
+        opens="trail",
+        leaves=_AROUND_RECALL if seen else _AROUND_CHART,
+    )
     if seen:
         panel(
             "stretches",
@@ -169,7 +174,7 @@ def _audit(run: Run) -> None:
         "The audit follows every summary and preview to its record, and checks that against the recording."
     )
     _tell(_AUDIT, sentence, [Stat(name, f"{number:,}") for name, number in figures.items()])
-    show("verdict", audit=audit)
+    show("verdict", audit=audit, where=run.state.name)
     if picture := link_map(audit):
         chart("tour-map", picture, run.place, opens="trail")
 

@@ -7,7 +7,6 @@ import streamlit as st
 from ctxviz.analysis.cost import Pricing
 from ctxviz.analysis.find import Sighting, find
 from ctxviz.analysis.net_effect import net_effect
-from ctxviz.trail.progress import silently
 from ctxviz.trail.text import short
 from ctxviz.ui import controls, url
 from ctxviz.ui.library import Library
@@ -44,7 +43,7 @@ def header(library: Library, scene: Scene) -> None:
         values = {"live": controls.is_live(scene), "replayed": scene.selection.source == REPLAY}
         show("status", "status", place, trail=scene.trail, audit=scene.audit, **values)
         controls.pricing()
-        controls.exports(scene, lambda: library.auditor.finished(scene.folder, silently))
+        controls.exports(scene, library, [scene.folder])
     troubles = [f"{unread.path.rpartition('/')[2]}: {unread.reason}" for unread in scene.folder.unread[:3]]
     troubles += [f"The recording has a gap. {gap}" for gap in (scene.trail.gaps[:3] if scene.trail else [])]
     with st.container():
@@ -60,8 +59,12 @@ def overview(scene: Scene) -> None:
     figures = scene.remember(("stats", window.agent, pricing), lambda: stats(trail, window, pricing))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         show("stats", stats=figures)
-        unmanaged = st.toggle("With nothing removed", help="What the context would be, had nothing left it.")
-        each_tool = st.toggle("Each tool", help="Splits the tool schemas into one band for each tool.")
+        unmanaged = st.toggle(
+            "With nothing removed", key="unmanaged", help="What the context would be, had nothing left it."
+        )
+        each_tool = st.toggle(
+            "Each tool", key="each-tool", help="Splits the tool schemas into one band for each tool."
+        )
     chart_slot = st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
         hint = "Find text in this trail: was it in context, reachable or gone?"

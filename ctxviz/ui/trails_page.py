@@ -1,5 +1,6 @@
 """List every trail under PATH, and rename or delete the runs that ctxviz started."""
 
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
@@ -34,6 +35,7 @@ def listing(library: Library) -> None:
 
     columns: list[Column[Entry]] = [
         Column("Name", lambda entry: entry.name.casefold()),
+        Column("Folder", lambda entry: entry.where),
         Column("Model", lambda entry: entry.model),
         Column("Started", lambda entry: entry.started),
         Column("Calls", lambda entry: entry.calls, numeric=True),
@@ -45,7 +47,9 @@ def listing(library: Library) -> None:
     with st.container():
         if selection.sort.endswith("Verdict"):
             with_progress(audit_all)
-    trails = table(library.entries, columns, lambda e: f"{e.label} {e.model} {e.thread}", selection, _ROWS)
+    trails = table(
+        library.entries, columns, lambda e: f"{e.label} {e.where} {e.model} {e.thread}", selection, _ROWS
+    )
     show(
         "trails",
         trails=trails,
@@ -75,17 +79,22 @@ def manage(library: Library) -> None:
 
 def _manage(entry: Entry) -> None:
     assert entry.run
-    name = st.text_input("Name", entry.run.name, max_chars=80)
-    action = partial(rename_run, entry.folder.path, name) if st.button("Rename", type="primary") else None
+    path = entry.folder.path
+    st.text_input("Name", entry.run.name, max_chars=80, key="new-name")
+    st.button(
+        "Rename",
+        type="primary",
+        on_click=_close,
+        args=[lambda: rename_run(path, st.session_state["new-name"])],
+    )
     st.divider()
     notice(f"Deleting removes {entry.folder.name} with its records and its recording. It cannot be undone.")
-    if st.button("Delete", disabled=not st.checkbox("Yes, delete this run for good")):
-        action = partial(delete_run, entry.folder.path)
-    if action:
-        runs.attempt(action)
-        _close()
+    sure = st.checkbox("Yes, delete this run for good", key="sure")
+    st.button("Delete", disabled=not sure, on_click=_close, args=[partial(delete_run, path)])
+    if not url.selection().manage:
         st.rerun()
 
 
-def _close() -> None:
+def _close(action: Callable[[], object] = tuple) -> None:
+    runs.attempt(action)
     url.go({"manage": ""})

@@ -18,7 +18,7 @@ from ctxviz.trail.errors import Unusable
 from ctxviz.trail.folder import Folder
 from ctxviz.trail.policy import Policy
 from ctxviz.trail.trail import Trail
-from ctxviz.ui import access, controls, inputs, url
+from ctxviz.ui import access, controls, inputs, runs, url
 from ctxviz.ui.library import Library
 from ctxviz.ui.panels import chart, notice, panel, show
 from ctxviz.ui.policy_form import policy_form
@@ -78,6 +78,8 @@ def settings(bench: Bench) -> Policy:
         args=[{"resets": resets + 1}],
         type="tertiary",
     )
+    if not policy.window:
+        notice(f"With no window, deepagents cannot use percentages. In effect: {policy_text(policy)}.")
     for caveat in caveats(bench.trail, bench.folder):
         notice(caveat, "warning")
     return policy
@@ -121,15 +123,11 @@ def replay(bench: Bench, policy: Policy, live: bool) -> None:
 def sweep(bench: Bench, policy: Policy) -> None:
     pricing = controls.chosen_pricing()
     with st.container(horizontal=True, vertical_alignment="center"):
-        if st.button("Sweep", type="primary", width=110):
-            policy.check()
-            policies = grid(bench.trail, policy, pricing, changed=policy != bench.base)
-            bench.sweep = {
-                name: _replays().submit(bench.folder, bench.trail, each, bulk=True)
-                for name, each in policies.items()
-            }
-            st.rerun()
-        st.caption(f"{ASSUMPTION}")
+        st.button(
+            "Sweep", type="primary", width=110, on_click=runs.attempt, args=[partial(_sweep, bench, policy)]
+        )
+        st.caption(ASSUMPTION, width=720)
+    runs.show_refusal()
     done = {name: future for name, future in bench.sweep.items() if future.done() and not future.cancelled()}
     outcomes = {name: future.result() for name, future in done.items() if not future.exception()}
     ranking = rank(outcomes, pricing, cached=counts_cache(bench.trail)) if outcomes else None
@@ -168,6 +166,15 @@ def compare(library: Library, bench: Bench) -> None:
             chart(side, picture)
     pricing = controls.chosen_pricing()
     panel("compared", tuning.comparison({side: figures(trail, pricing) for side, trail in sides.items()}))
+
+
+def _sweep(bench: Bench, policy: Policy) -> None:
+    policy.check()
+    policies = grid(bench.trail, policy, controls.chosen_pricing(), changed=policy != bench.base)
+    bench.sweep = {
+        name: _replays().submit(bench.folder, bench.trail, each, bulk=True) for name, each in policies.items()
+    }
+    url.go({})
 
 
 def _ask(bench: Bench, policy: Policy) -> None:

@@ -7,7 +7,7 @@ import streamlit as st
 from ctxviz.ui.access import TOKEN_PARAMETER
 from ctxviz.views.selection import Selection
 
-_TYPED = ("search",)
+_TYPED = ("search", "filter")
 """Kept out of the URL, and so out of the browser's history: people search for their secrets."""
 _PLACE = ("source", "folder", "thread")
 _OWN_PLACE = ("tour", "run")
@@ -31,7 +31,8 @@ def confirm() -> None:
 
 def go(changes: Mapping[str, object], within: Mapping[str, object] | None = None) -> None:
     """Change the selection and, with `page`, the page. `within` says what was on show."""
-    changes, st.session_state["moved"] = dict(changes), True
+    changes = dict(changes)
+    st.session_state["moves"] = st.session_state.get("moves", 0) + 1  # For a poll to notice.
     page, now = changes.pop("page", ""), Selection.parse(selection().chosen | dict(within or {}))
     if page and page != st.session_state["page"]:
         place = {name: value for name, value in now.chosen.items() if name in _PLACE}
@@ -43,7 +44,7 @@ def go(changes: Mapping[str, object], within: Mapping[str, object] | None = None
 def arrive(page: str) -> None:
     """Called before each page runs."""
     state = st.session_state
-    left, state["page"], state["moved"] = state.get("page"), page, False
+    left, state["page"] = state.get("page"), page
     if left != page:
         state["unconfirmed"], state["typed"] = None, {}
     if "arriving" in state:
@@ -57,9 +58,10 @@ def arrive(page: str) -> None:
         look_at({name: getattr(selection(), name) for name in _PLACE})
 
 
-def has_moved() -> bool:
-    """Whether a change is still to be shown. The browser may send it with a poll, which runs no page."""
-    return bool(st.session_state.get("moved"))
+def parameters(chosen: Selection) -> dict[str, str]:
+    values = {name: str(value) for name, value in chosen.chosen.items() if name not in _TYPED}
+    token = st.query_params.get(TOKEN_PARAMETER)
+    return values | {TOKEN_PARAMETER: token} if token else values
 
 
 def look_at(place: Mapping[str, object]) -> None:
@@ -73,8 +75,6 @@ def _in_url() -> Selection:
 
 def _show(chosen: Selection) -> None:
     st.session_state["unconfirmed"] = chosen
-    values = chosen.chosen
-    st.session_state["typed"] = {name: values.pop(name) for name in _TYPED if name in values}
-    if token := st.query_params.get(TOKEN_PARAMETER):
-        values[TOKEN_PARAMETER] = token
-    st.query_params.from_dict({name: str(value) for name, value in values.items()})
+    st.session_state["typed"] = {name: getattr(chosen, name) for name in _TYPED}
+    if parameters(chosen) != st.query_params.to_dict():  # Each write is a step for the Back button.
+        st.query_params.from_dict(parameters(chosen))

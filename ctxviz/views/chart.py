@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from ctxviz.analysis.caching import cache_breaks
 from ctxviz.analysis.changes import UNSTORED, changes, on_demand
@@ -145,12 +146,17 @@ class Chart:
             symbol, colour = _MARKERS[name]
             yield {
                 "name": name,
-                "mode": "markers+text" if labelled else "markers",
+                "mode": "markers+text"
+                if labelled and self._apart(name, [bar.x for bar, _, _ in marks])
+                else "markers",
                 "x": [bar.x for bar, _, _ in marks],
                 "y": [self._fell_from(name, bar) + top * (0.075 * level - 0.03) for bar, level, _ in marks],
                 "marker": {"symbol": symbol, "color": colour, "size": 13 if len(marks) < 40 else 7},
                 "text": [happened[0][1] for _, _, happened in marks],
-                "textposition": "middle right" if "summary" in name else "top center",
+                "textposition": [
+                    "middle right" if "summary" in name and bar.x < self._room else "top center"
+                    for bar, _, _ in marks
+                ],
                 "cliponaxis": False,
                 "hoverinfo": "text",
                 "hovertext": [
@@ -159,6 +165,16 @@ class Chart:
                 ],
                 "customdata": [{"call": happened[0][0].number} for _, _, happened in marks],
             }
+
+    @property
+    def _room(self) -> float:
+        """Past this, a label to the right of its marker would be cut off."""
+        return self.axis.last - (self.axis.last - self.axis.first) * 0.1
+
+    def _apart(self, name: str, places: list[float]) -> bool:
+        """Whether labels at these places stay clear of each other. A summary's is always wanted."""
+        least = max(self.axis.last - self.axis.first, self.fewest_slots) * 0.12
+        return "summary" in name or all(right - left > least for left, right in pairwise(places))
 
     def _fell_from(self, name: str, bar: Bar) -> int:
         """A summary's marker hangs at the height of the call before, where its label has room."""
@@ -229,7 +245,7 @@ def place_of(call: Call, seen: Sighting) -> dict[str, object]:
 def _events(trail: Trail, call: Call) -> Iterator[tuple[str, str]]:
     if call.summary:
         before = trail.before(call)
-        fall = f"{short(before.input_tokens) if before else '?'} → {short(call.input_tokens)}"
+        fall = f"{short(before.input_tokens)} → {short(call.input_tokens)}" if before else "summary"
         yield "on-demand summary" if on_demand(call) else "automatic summary", fall
     found = changes(trail, call)
     if offloads := [change for change in found if change.cause == "offloaded"]:

@@ -32,14 +32,17 @@ def stats(trail: Trail, window: Window, pricing: Pricing | None = None) -> list[
         else ""
     )
     found = [
-        Stat("Calls", f"{len(calls):,}"),
+        Stat("Calls", f"{len(calls):,}", f"of {len(trail.calls):,} in all" * (len(calls) < len(trail.calls))),
         Stat("Peak", mark + short(peak), of_window),
         Stat("Sent", mark + short(sum(call.input_tokens for call in calls)), "estimated" * bool(mark)),
     ]
     if window.agent:
         total = totals(trail, window.agent)
+        # Only a recording knows how large the results were that previews stand for.
+        known = trail.origin == "recording" or not (total.offloads or total.summaries)
+        kept_out = f"~{short(total.kept_out)}" if total.kept_out > 0 else "0" if known else "unknown"
         found += [
-            Stat("Kept out of context", f"~{short(total.kept_out)}" if total.kept_out > 0 else "0"),
+            Stat("Kept out of context", kept_out, "or more" * (not known and total.kept_out > 0)),
             Stat("Offloads", f"{total.offloads:,}"),
             Stat("Summaries", f"{total.summaries:,}"),
         ]

@@ -58,7 +58,7 @@ def record_pane(scene: Scene) -> Pane:
     elif not piece and (link := scene.link_to(record)):
         citation = next((c for c in link.citations if c.trail is scene.trail), link.citations[0])
     try:
-        return _Opened(scene, record, citation).pane()
+        return _Opened(scene, record, citation, view=scene.selection.view).pane()
     except OSError as error:
         return Pane(render("notice", tone="bad", text=f"{record} cannot be read: {error.strerror or error}."))
 
@@ -70,6 +70,7 @@ class _Opened:
     citation: Citation | None
     views: dict[str, str] = field(default_factory=dict)
     """The other ways to look at it, by the selection's `view`."""
+    view: str = ""
 
     @property
     def _file(self) -> File | None:
@@ -148,7 +149,9 @@ class _Opened:
         self.views = {"": "Replaced messages"}
         self.views |= {"dropped": "What it dropped"} if is_own and trail and trail.origin != "history" else {}
         self.views |= {"file": "Whole file"} if file else {}
-        if scene.selection.view == "file" and file:
+        at_line = scene.selection.line and not scene.selection.section
+        if file and (scene.selection.view == "file" or at_line):
+            self.view = "file"
             return self._text(file, "")
         if scene.selection.view == "dropped" and "dropped" in self.views and trail and call:
             items = scene.remember(("items", call), lambda: items_replaced(trail, call, messages))
@@ -173,5 +176,9 @@ class _Opened:
     def _render(self, template: str, file: File | None, **values: Any) -> Pane:
         scene, piece = self.scene, self.citation.piece if self.citation else None
         title = self.record or (" ".join(filter(None, [piece.kind, piece.name])) if piece else "")
-        shared = {"title": title, "link": scene.link_to(self.record), "views": self.views, "scene": scene}
-        return Pane(render(template, folder=folder_id(scene.folder.path), **shared, **values), file)
+        problems = (
+            [each for each in scene.audit.problems if each.record == self.record] if scene.audit else []
+        )
+        values |= {"title": title, "link": scene.link_to(self.record), "problems": problems[:2]}
+        values |= {"views": self.views, "viewing": self.view, "scene": scene}
+        return Pane(render(template, folder=folder_id(scene.folder.path), **values), file)

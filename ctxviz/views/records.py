@@ -15,6 +15,8 @@ class Listed(NamedTuple):
     record: str
     link: Link | None
     tokens: int
+    faulty: bool
+    """Whether a problem names the record, as one can though its link holds."""
 
     @property
     def kind(self) -> str:
@@ -27,7 +29,7 @@ class Listed(NamedTuple):
     @property
     def words(self) -> str:
         status = f"{self.link.status} {'broken' * self.link.broken}" if self.link else ""
-        return f"{self.record} {self.kind} {self.outcome} {status}"
+        return f"{self.record} {self.kind} {self.outcome} {status} {'damaged' * self.faulty}"
 
 
 _COLUMNS: list[Column[Listed]] = [
@@ -40,12 +42,13 @@ _COLUMNS: list[Column[Listed]] = [
 
 
 def listed(audit: Audit) -> list[Listed]:
-    """Broken links first, and records that nothing cites last."""
-    links = sorted(audit.links, key=lambda link: not link.broken)
-    sizes = ((name, audit.folder.records[name].size) for name in audit.unreferenced)
-    return [Listed(link.record, link, link.tokens) for link in links] + [
-        Listed(name, None, estimate_tokens(size)) for name, size in sizes
+    """Records with a problem first, and those that nothing cites last."""
+    faulty, files = {problem.record for problem in audit.problems}, audit.folder.records
+    rows = [Listed(link.record, link, link.tokens, link.record in faulty) for link in audit.links]
+    rows += [
+        Listed(name, None, estimate_tokens(files[name].size), name in faulty) for name in audit.unreferenced
     ]
+    return sorted(rows, key=lambda row: not row.faulty)
 
 
 def records_table(rows: list[Listed], selection: Selection, size: int = 15) -> Table[Listed]:

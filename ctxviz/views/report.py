@@ -28,6 +28,7 @@ from ctxviz.views.markup import asset, render, render_masked
 from ctxviz.views.record_pane import Said, said
 from ctxviz.views.scene import windows
 from ctxviz.views.thinning import axis_of
+from ctxviz.views.trails import places
 
 RECORD_CHARACTERS = 20_000
 MOST_MESSAGES = 60
@@ -58,7 +59,7 @@ def write_report(path: Path, audits: Sequence[Audit], thread: str | None, *, mas
 def report_html(audits: Sequence[Audit], chosen: Trail | None, *, masked: bool) -> str:
     """Each folder's chart is of the chosen trail, if that is one of its own, and otherwise of its newest."""
     clean: Callable[[str], str] = mask_keys if masked else str
-    parts = []
+    parts, names = [], places([audit.folder for audit in audits])
     for audit in audits:
         trails = audit.folder.trails
         trail = chosen if chosen in trails else next(iter(trails), None)
@@ -68,6 +69,7 @@ def report_html(audits: Sequence[Audit], chosen: Trail | None, *, masked: bool) 
         parts.append(
             {
                 "audit": audit,
+                "where": names[audit.folder],
                 "trail": trail,
                 "charts": list(_charts(trail)) if trail else [],
                 "map": link_map(audit),

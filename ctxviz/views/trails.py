@@ -1,8 +1,9 @@
 """Every trail of an input, by the name that people know it by."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from ctxviz.agents.runs import RunState
 from ctxviz.analysis.totals import totals
@@ -17,6 +18,7 @@ class Entry:
     trail: Trail | None
     """None for a folder in which no trail can be made out."""
     run: RunState | None
+    where: str
 
     @property
     def thread(self) -> str:
@@ -25,7 +27,7 @@ class Entry:
     @property
     def name(self) -> str:
         if not self.trail:
-            return self.folder.name
+            return self.where
         if not self.run:
             return headline(self.trail.name, 80)
         # A recording keeps the name that the run had then, with a label after it for a second thread.
@@ -39,7 +41,9 @@ class Entry:
 
     @property
     def label(self) -> str:
-        return " · ".join(filter(None, [self.name, self.started[5:]]))
+        return " · ".join(
+            filter(None, [self.name, self.started[5:] or self.where * (self.where != self.name)])
+        )
 
     @property
     def model(self) -> str:
@@ -60,11 +64,19 @@ class Entry:
         return bool(self.trail and totals(self.trail).estimated)
 
 
+def places(folders: Sequence[Folder]) -> dict[Folder, str]:
+    """As much of the end of each path as tells it from the others."""
+    parts = {folder: folder.path.split("/") for folder in folders}
+    levels = zip(*(each[:-1] for each in parts.values()), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    return {folder: "/".join(each[shared:]) for folder, each in parts.items()}
+
+
 def entries_of(folders: list[Folder], run_of: Callable[[Folder], RunState | None]) -> list[Entry]:
     """Newest first."""
     entries = [
-        Entry(folder, trail, run)
-        for folder in folders
+        Entry(folder, trail, run, where)
+        for folder, where in places(folders).items()
         for run in [run_of(folder)]
         for trail in folder.trails or (None,)
     ]

@@ -104,5 +104,6 @@ def trade_off(ranking: Ranking) -> Figure:
         if ranking.in_dollars
         else {"title": {"text": "tokens paid for"}}
     )
-    kept = {"title": {"text": "content kept in context"}, "tickformat": ".0%"}
+    least = min(0.8, *(1 - entry.outcome.hidden.share for entry in ranking.entries))
+    kept = {"title": {"text": "content kept in context"}, "tickformat": ".0%", "range": [least - 0.08, 1.08]}
     return figure(traces, 300, xaxis=plain | cost, yaxis=plain | kept, showlegend=True, hovermode="closest")

@@ -28,6 +28,8 @@ def test_an_uploaded_directory_leads_from_a_broken_link_to_its_line(serve, visit
     button(page, "show me").click()
     expect(page.locator(".line[data-target]")).to_contain_text("Record 2: edited")
     expect(page.get_by_text("estimate, rebuilt from history")).to_be_visible()
+    page.go_back()
+    expect(page.locator(".verdict")).to_contain_text("1 problem")
 
 
 def test_an_uploaded_zip_is_private_restorable_and_cleaned_up(serve, visit, folder, sample, tmp_path):
@@ -82,3 +84,5 @@ def test_samples_paths_and_unusable_input(serve, visit, folder, tmp_path):
     expect(page.get_by_role("alert")).to_contain_text("Nothing to read in the upload")
     upload(page, {"name": "cut.zip", "mimeType": "application/zip", "buffer": b"PK\3\4"})
     expect(page.get_by_role("alert")).to_contain_text("cut.zip")
+    page.get_by_role("button", name="Back to the watched folder").click()
+    expect(page.get_by_text("Drop in an offload folder")).to_be_visible()

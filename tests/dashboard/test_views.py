@@ -47,3 +47,14 @@ def test_a_change_drops_only_what_was_chosen_inside_it():
     assert chosen.changed({"call": 4}) == Selection(source="upload", thread="t", call=4, sort="Tokens")
     assert chosen.changed({"part": "2"}).chosen == chosen.changed({"line": 0}).chosen | {"part": 2}
     assert chosen.changed({"line": "ten", "unknown": 1}).chosen == chosen.changed({"line": 0}).chosen
+
+
+def test_a_damaged_history_opens_at_the_damage(corpus):  # noqa: F811
+    [folder] = load([corpus / "history-cut"])
+    found = audit(folder)
+    [problem] = found.problems
+    html = record_pane(
+        Scene(folder, folder.trails[0], found, Selection(record=problem.record, line=problem.line))
+    ).html
+    assert f'data-number="{problem.line}" data-target' in html
+    assert "record damaged" in html

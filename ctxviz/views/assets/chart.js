@@ -32,7 +32,7 @@ function listen(plot) {
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const plot = parentElement.querySelector(".plot");
-  plot.style.height = `${data.height}px`;
+  plot.style.height = data.height;
   plot.go = (changes) => setTriggerValue("go", changes);
   Object.assign(plot, { chosen: data.chosen, zooms: data.zooms, opens: data.opens });
   loadPlotly(data.plotly).then(async () => {
@@ -40,7 +40,9 @@ export default function ({ data, parentElement, setTriggerValue }) {
     if (plot.drawn === wanted) return highlight(plot);
     const first = !plot.drawn;
     plot.drawn = wanted;
-    await draw(plot, JSON.parse(data.figure));
+    const figure = JSON.parse(data.figure);
+    delete figure.layout.height;
+    await draw(plot, figure);
     if (first) listen(plot);
     highlight(plot);
   });

@@ -12,7 +12,7 @@ export default function ({ data: { milliseconds }, parentElement, setTriggerValu
   const noteAction = ({ key }) => {
     if (key === undefined || key === "Enter" || key === " ") acted = performance.now();
   };
-  for (const type of ["pointerup", "click", "keydown"]) {
+  for (const type of ["pointerdown", "pointerup", "click", "keydown"]) {
     document.addEventListener(type, noteAction, { capture: true, signal: listening.signal });
   }
   const timer = setInterval(() => {

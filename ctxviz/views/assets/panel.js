@@ -47,10 +47,12 @@ function reveal(box, target) {
 export default function ({ data, parentElement, setTriggerValue }) {
   const root = parentElement.querySelector(".ctxviz");
   if (root.shown !== data.html) replace(root, (root.shown = data.html));
+  // Controls that page through one view of a record stay in that view.
+  const go = (control, changes) => setTriggerValue("go", { ...control.closest("[data-view]")?.dataset, ...changes });
   root.onclick = ({ target }) => {
     const button = target.closest("[data-go]");
     if (button) {
-      setTriggerValue("go", JSON.parse(button.dataset.go));
+      go(button, JSON.parse(button.dataset.go));
       if (button.closest("[data-reveal]")) document.querySelector(".pane")?.scrollIntoView({ block: "center" });
     } else if (target.closest("summary")) {
       target.closest("details").dataset.toggled = "";
@@ -60,7 +62,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
   };
   root.onkeydown = ({ key, target, isComposing }) => {
     if (key === "Enter" && !isComposing && target.dataset.field) {
-      setTriggerValue("go", { [target.dataset.field]: target.value });
+      go(target, { [target.dataset.field]: target.value });
     }
   };
 }
