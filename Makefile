@@ -19,7 +19,7 @@ test: $(DEV)/installed
 	$(DEV)/mypy
 	$(DEV)/lint-imports
 	command -v chromium || command -v chromium-browser || $(DEV)/playwright install chromium
-	$(DEV)/pytest -n 2 $(ARGS)
+	$(DEV)/pytest -n 2 --dist loadfile $(ARGS)
 
 test-live: $(DEV)/installed $(LIVE)/installed
 	TRANSFORMERS=$(abspath $(LIVE))/transformers $(DEV)/pytest -m live -s tests/live $(ARGS)

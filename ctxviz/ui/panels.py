@@ -73,14 +73,15 @@ def notice(text: str, tone: str = "quiet") -> None:
 def follow(look: Callable[[], object], shown: object) -> None:
     """Run the page again once `look` no longer gives what is `shown`."""
 
-    settled = _plain_state()
+    settled, chosen = _plain_state(), url.selection()
 
     @st.fragment
     def poll() -> None:
         heartbeat = st.components.v2.component("heartbeat", js=asset("heartbeat.js"))
-        asked = heartbeat(key="heartbeat", data=_HEARTBEAT, on_beat_change=url.confirm).beat
-        if asked and (_plain_state() != settled or look() != shown):
-            st.rerun()
+        if beat := heartbeat(key="heartbeat", data=_HEARTBEAT, on_beat_change=lambda: None).beat:
+            url.confirm(str(beat["query"]))
+            if _plain_state() != settled or url.selection() != chosen or look() != shown:
+                st.rerun()
 
     poll()
 

@@ -86,5 +86,5 @@ def _why_closed(run: Run) -> str:
 def _say(run: Run) -> None:
     text = st.session_state["message"]
     runs.attempt(lambda: runs.workers().say(run.folder, text, runs.key_for(run.state.spec)))
-    if "refusal" in st.session_state:
+    if st.session_state["refusal"]:
         st.session_state["message"] = text  # Puts it back in the box.

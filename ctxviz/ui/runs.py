@@ -90,6 +90,7 @@ def key_for(spec: RunSpec) -> str:
 
 def attempt(action: Callable[[], object]) -> None:
     """For a button's callback, whose refusal the page then shows."""
+    st.session_state["refusal"] = ""
     try:
         action()
     except (Unusable, OSError) as error:
@@ -98,7 +99,7 @@ def attempt(action: Callable[[], object]) -> None:
 
 def show_refusal() -> None:
     with st.container():
-        if refusal := st.session_state.pop("refusal", ""):
+        if refusal := st.session_state.get("refusal"):
             notice(refusal, "bad")
 
 

@@ -96,5 +96,5 @@ def _manage(entry: Entry) -> None:
 
 
 def _close(action: Callable[[], object] = tuple) -> None:
-    runs.attempt(action)
     url.go({"manage": ""})
+    runs.attempt(action)

@@ -1,6 +1,7 @@
 """Keep the selection in the URL, and carry it from page to page."""
 
 from collections.abc import Mapping
+from urllib.parse import parse_qsl
 
 import streamlit as st
 
@@ -19,19 +20,20 @@ def selection() -> Selection:
     return unconfirmed or _in_url()
 
 
-def confirm() -> None:
-    """Called for a request that the browser made.
+def confirm(query: str) -> None:
+    """Takes what the browser says that its URL is.
 
-    One that crosses a click still brings the URL from before it. So a change overrules the URL until
-    the browser has sent it back, and only then does the Back button count again.
+    A request that crosses a click still brings the URL from before it. So a change overrules the URL
+    until the browser has it, and only then does the Back button count again.
     """
-    if st.session_state.get("unconfirmed") == _in_url():
+    unconfirmed: Selection | None = st.session_state.get("unconfirmed")
+    if unconfirmed and parameters(unconfirmed) == dict(parse_qsl(query.removeprefix("?"))):
         del st.session_state["unconfirmed"]
 
 
 def go(changes: Mapping[str, object], within: Mapping[str, object] | None = None) -> None:
     """Change the selection and, with `page`, the page. `within` says what was on show."""
-    changes = dict(changes)
+    changes, st.session_state["refusal"] = dict(changes), ""
     st.session_state["moves"] = st.session_state.get("moves", 0) + 1  # For a poll to notice.
     page, now = changes.pop("page", ""), Selection.parse(selection().chosen | dict(within or {}))
     if page and page != st.session_state["page"]:
@@ -46,7 +48,7 @@ def arrive(page: str) -> None:
     state = st.session_state
     left, state["page"] = state.get("page"), page
     if left != page:
-        state["unconfirmed"], state["typed"] = None, {}
+        state["unconfirmed"], state["typed"], state["refusal"] = None, {}, ""
     if "arriving" in state:
         _show(state.pop("arriving"))
     elif selection() != _in_url():

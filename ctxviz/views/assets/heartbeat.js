@@ -17,7 +17,8 @@ export default function ({ data: { milliseconds }, parentElement, setTriggerValu
   }
   const timer = setInterval(() => {
     const busy = document.querySelector("[data-test-script-state]:not([data-test-script-state=notRunning])");
-    if (!busy && !document.hidden && performance.now() - acted > QUIET_AFTER_A_CLICK) setTriggerValue("beat", true);
+    if (busy || document.hidden || performance.now() - acted < QUIET_AFTER_A_CLICK) return;
+    setTriggerValue("beat", { query: location.search });
   }, milliseconds);
   return (parentElement.stop = () => {
     clearInterval(timer);
