@@ -33,7 +33,7 @@ class ScriptedModel(BaseChatModel):
     """By the exact text of the request that each answers."""
     pace: float = 0.0
     """Seconds that a call takes."""
-    profile: ModelProfile | None = Field(default={"max_input_tokens": 200_000}, exclude=True)
+    profile: ModelProfile | None = Field(default=ModelProfile(max_input_tokens=200_000), exclude=True)
 
     @property
     def _llm_type(self) -> str:
