@@ -11,15 +11,13 @@ import streamlit as st
 from streamlit.components.v1 import declare_component
 
 from ctxviz.trail.progress import Progress
-from ctxviz.ui import url
+from ctxviz.ui import pulse, url
 from ctxviz.views.figures import Figure
 from ctxviz.views.markup import asset, render
 
 T = TypeVar("T")
 Place = Mapping[str, object]
 
-_HEARTBEAT = {"milliseconds": 400}
-"""A component's data must be a dict. For anything else Streamlit imports pandas, which takes 60 MB."""
 _PATIENCE = 0.4
 _CHART = '<div class="ctxviz chart"><div class="highlight" hidden></div><div class="plot"></div></div>'
 
@@ -46,10 +44,8 @@ def chart(
 
     One that `leaves` some pixels takes the rest of the screen's height.
     """
-    # Serving a directory is all that is wanted of this older kind of component.
-    served = declare_component("plotly", path=str(files("plotly") / "package_data"))
     data = {
-        "plotly": f"component/{served.name}/plotly.min.js",
+        "plotly": _served(str(files("plotly") / "package_data"), "plotly.min.js"),
         "figure": json.dumps(figure),
         "height": f"max(220px, 100vh - {leaves}px)" if leaves else f"{figure['layout']['height']}px",
         "chosen": chosen,
@@ -75,10 +71,13 @@ def follow(look: Callable[[], object], shown: object) -> None:
 
     settled, chosen = _plain_state(), url.selection()
 
+    # A component's data must be a dict. For anything else Streamlit imports pandas, which takes 60 MB.
+    data = {"pulse": _served(pulse.directory().name, pulse.NAME)}
+
     @st.fragment
     def poll() -> None:
         heartbeat = st.components.v2.component("heartbeat", js=asset("heartbeat.js"))
-        if beat := heartbeat(key="heartbeat", data=_HEARTBEAT, on_beat_change=lambda: None).beat:
+        if beat := heartbeat(key="heartbeat", data=data, on_beat_change=lambda: None).beat:
             url.confirm(str(beat["query"]))
             if _plain_state() != settled or url.selection() != chosen or look() != shown:
                 st.rerun()
@@ -110,6 +109,11 @@ def with_progress(work: Callable[[Progress], T]) -> T:
             )
     slot.empty()
     return future.result()
+
+
+def _served(directory: str, name: str) -> str:
+    """A file's URL. Serving its directory is all that is wanted of this older kind of component."""
+    return f"component/{declare_component(name.partition('.')[0], path=directory).name}/{name}"
 
 
 def _follow_click(key: str, within: Place | None) -> None:

@@ -21,6 +21,8 @@ _CHANGES: list[type[events.FileSystemEvent]] = [
     *(events.DirCreatedEvent, events.DirMovedEvent, events.DirDeletedEvent),
 ]
 
+_following: list["Watch"] = []
+
 
 @cache
 def _observer() -> BaseObserver:
@@ -29,11 +31,17 @@ def _observer() -> BaseObserver:
     return observer
 
 
+def signature() -> object:
+    """Changes whenever any path that a page has asked about does."""
+    return [(watch.events, _identity(watch.path)) for watch in list(_following)]
+
+
 class Watch(events.FileSystemEventHandler):
     """Follows a path that may not exist yet, and may be deleted and made again."""
 
     def __init__(self, path: str) -> None:
-        self._path = path
+        self.path = path
+        self.events = 0
         self._changed = True
         self._asked = 0.0
         self._identity: object = None
@@ -41,12 +49,13 @@ class Watch(events.FileSystemEventHandler):
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         self._changed = True
-        if event.event_type == events.EVENT_TYPE_DELETED and event.src_path == self._path:
+        self.events += 1
+        if event.event_type == events.EVENT_TYPE_DELETED and event.src_path == self.path:
             self._identity = None  # A new directory may be given the same inode.
 
     def take_change(self) -> bool:
         """Whether the path may have changed since this last said so."""
-        if is_url(self._path) or self._follow():
+        if is_url(self.path) or self._follow():
             self._changed |= time.monotonic() - self._asked > URL_SECONDS
         if not self._changed:
             return False
@@ -54,6 +63,8 @@ class Watch(events.FileSystemEventHandler):
         return True
 
     def close(self) -> None:
+        if self in _following:
+            _following.remove(self)
         if self._watch:
             with suppress(KeyError):  # watchdog drops the watch of a deleted directory itself.
                 _observer().unschedule(self._watch)
@@ -61,22 +72,20 @@ class Watch(events.FileSystemEventHandler):
 
     def _follow(self) -> bool:
         """Says whether the path has to be polled."""
-        is_directory = os.path.isdir(self._path)
-        identity = _identity(self._path, is_directory)
+        is_directory, identity = os.path.isdir(self.path), _identity(self.path)
         if identity != self._identity:
             self.close()
+            _following.append(self)
             self._identity, self._changed = identity, True
             with suppress(OSError):  # Such as inotify's limit.
                 if is_directory:
-                    self._watch = _observer().schedule(
-                        self, self._path, recursive=True, event_filter=_CHANGES
-                    )
+                    self._watch = _observer().schedule(self, self.path, recursive=True, event_filter=_CHANGES)
         return is_directory and not self._watch
 
 
-def _identity(path: str, is_directory: bool) -> object:
+def _identity(path: str) -> object:
     """A lone file is small enough to look at. A database's newest changes are in its log."""
-    found = []
+    found, is_directory = [], os.path.isdir(path)
     for each in [path] if is_directory else [path, f"{path}-wal"]:
         with suppress(OSError):
             status = Path(each).stat()

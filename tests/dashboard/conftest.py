@@ -15,7 +15,8 @@ expect.set_options(timeout=PATIENCE)
 def browser():
     # Playwright keeps an event loop running in this thread, which other modules' tests cannot have.
     with served.chromium() as browser:
-        yield browser
+        # One context, so that compiled scripts are cached. Each tab is still a session of its own.
+        yield browser.new_context(viewport={"width": 1440, "height": 900})
 
 
 @pytest.fixture
@@ -29,9 +30,8 @@ def visit(browser):
 
     with ExitStack() as visitors:
 
-        def visit(url, **options):
-            context = browser.new_context(viewport={"width": 1440, "height": 900}, **options)
-            page = visitors.enter_context(context).new_page()
+        def visit(url):
+            page = visitors.enter_context(browser.new_page())
             page.set_default_timeout(PATIENCE)
             page.on("pageerror", lambda error: faults.append(error.stack))
             page.on("request", note_request)

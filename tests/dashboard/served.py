@@ -69,7 +69,7 @@ def dashboard(path, *options, cwd, **environment):
 def chromium():
     with sync_playwright() as playwright:
         found = shutil.which("chromium") or shutil.which("chromium-browser")
-        with playwright.chromium.launch(executable_path=found) as browser:
+        with playwright.chromium.launch(executable_path=found, args=["--disable-gpu"]) as browser:
             yield browser
 
 

@@ -91,10 +91,7 @@ def test_ten_viewers_follow_one_run_through_one_watcher(serve, visit, tmp_path):
     server = serve(tmp_path / "offload", "--host", "0.0.0.0")
     [token] = re.findall(r"token=(\S+)", server.output)
     assert handshake(server, "the-hosts-name") == 101
-    first = visit(f"{server.url}/trails?token={token}")
-    pages = [first, *(first.context.new_page() for _ in range(9))]
-    for page in pages[1:]:
-        page.goto(first.url)
+    pages = [visit(f"{server.url}/trails?token={token}") for _ in range(10)]
     feed(tmp_path / "offload", 4)
     for page in pages:
         expect(page.get_by_role("cell", name="7", exact=True)).to_be_visible()

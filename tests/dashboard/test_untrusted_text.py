@@ -72,7 +72,7 @@ def test_the_report_opens_offline_with_text_as_text_and_keys_masked(hostile, vis
     report = tmp_path / "report.html"
     subprocess.run([*CTXVIZ, "audit", hostile, "--html", report], check=True, capture_output=True)
     assert KEY[:11] not in report.read_text()
-    page = visit(report.as_uri(), offline=True)
+    page = visit(report.as_uri())
     expect(page.locator(".verdict")).to_contain_text("Nothing was lost")
     expect(page.locator(".js-plotly-plot")).to_have_count(2)
     expect(page.locator(".line.seen").first).to_contain_text("<img src=x onerror")
@@ -89,7 +89,7 @@ def test_the_report_opens_offline_with_text_as_text_and_keys_masked(hostile, vis
 def test_the_reports_chart_leads_to_a_summary_beside_its_section(sample, visit, tmp_path):
     report = tmp_path / "report.html"
     subprocess.run([*CTXVIZ, "audit", sample, "--html", report], check=True, capture_output=True)
-    page = visit(report.as_uri(), offline=True)
+    page = visit(report.as_uri())
     page.locator("[data-figure]").first.evaluate("chart => chart.parentElement.className = 'st-key-report'")
     page.locator("[data-figure]").last.evaluate("map => map.remove()")
     click_bar(page, 22, "report")

@@ -1,27 +1,42 @@
-// Asks the server, again and again, whether the page is out of date.
+// Asks the server whether the page is out of date: at once when the pulse changes, and otherwise less and
+// less often, for what only time changes.
 //
-// Streamlit's own timer also fires just after a click. If the click leads to another page, that request
-// still names this one, and pulls the visitor back. This timer keeps quiet then, and in a hidden tab.
+// It keeps quiet just after a click, which Streamlit's own timer would not. If the click leads to another
+// page, a request that still names this one pulls the visitor back.
 
+const TICK = 250;
 const QUIET_AFTER_A_CLICK = 600;
+const LONGEST_PAUSE = 5200;
 
-export default function ({ data: { milliseconds }, parentElement, setTriggerValue }) {
+export default function ({ data, parentElement, setTriggerValue }) {
   parentElement.stop?.();
-  const listening = new AbortController();
-  let acted = -Infinity;
+  const stopped = new AbortController();
+  const now = () => performance.now();
+  let [acted, stirred, asked, answered] = [-Infinity, now(), now(), null];
+
   const noteAction = ({ key }) => {
-    if (key === undefined || key === "Enter" || key === " ") acted = performance.now();
+    if (key === undefined || key === "Enter" || key === " ") acted = stirred = now();
   };
   for (const type of ["pointerdown", "pointerup", "click", "keydown"]) {
-    document.addEventListener(type, noteAction, { capture: true, signal: listening.signal });
+    document.addEventListener(type, noteAction, { capture: true, signal: stopped.signal });
   }
-  const timer = setInterval(() => {
+
+  async function tick() {
+    const pulse = await fetch(data.pulse, { cache: "no-store" }).then((reply) => reply.text(), () => answered);
     const busy = document.querySelector("[data-test-script-state]:not([data-test-script-state=notRunning])");
-    if (busy || document.hidden || performance.now() - acted < QUIET_AFTER_A_CLICK) return;
-    setTriggerValue("beat", { query: location.search });
-  }, milliseconds);
-  return (parentElement.stop = () => {
-    clearInterval(timer);
-    listening.abort();
-  });
+    if (pulse !== answered) stirred = now();
+    if (busy || stopped.signal.aborted || now() - acted < QUIET_AFTER_A_CLICK) return;
+    if (pulse !== answered || now() - asked > Math.min((now() - stirred) / 3, LONGEST_PAUSE)) {
+      [asked, answered] = [now(), pulse];
+      setTriggerValue("beat", { query: location.search });
+    }
+  }
+
+  (async () => {
+    while (!stopped.signal.aborted) {
+      await new Promise((resume) => setTimeout(resume, TICK));
+      if (!document.hidden) await tick();
+    }
+  })();
+  return (parentElement.stop = () => stopped.abort());
 }
