@@ -22,8 +22,8 @@ def step_on(page) -> float:
 
 def open_record(page, turn: int) -> float:
     """One of those that are listed, after a message that stands for none."""
-    pane(page, "What the model saw").locator(".body > button.row").first.click()
-    wait_for(page, (f"{RECORD} h3", "^system"))
+    pane(page, "What the model saw").locator(".body > button.row", has_text="assistant").first.click()
+    wait_for(page, (f"{RECORD} h3", "^assistant"))
     links = page.locator(".st-key-records td.path button")
     link = links.nth(turn % links.count())
     return click(link, (f"{RECORD} h3", re.escape(link.inner_text())))
