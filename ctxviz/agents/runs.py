@@ -17,7 +17,7 @@ from msgspec.structs import force_setattr, replace
 
 from ctxviz.agents.catalog import SCENARIOS
 from ctxviz.agents.files import write_atomically
-from ctxviz.agents.providers import SCRIPTED, base_urls, check_model
+from ctxviz.agents.providers import SCRIPTED, Provider, base_urls, check_model, provider_of
 from ctxviz.agents.seal import seal
 from ctxviz.trail import wording
 from ctxviz.trail.errors import Unusable
@@ -54,6 +54,11 @@ class RunSpec(Struct, frozen=True):
     @property
     def own_agent(self) -> bool:
         return self.scenario not in SCENARIOS
+
+    @property
+    def provider(self) -> Provider | None:
+        """The one that a typed key is for."""
+        return next(filter(None, map(provider_of, self.models)), None)
 
     @property
     def models(self) -> dict[str, str]:

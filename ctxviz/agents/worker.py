@@ -10,7 +10,6 @@ from typing import IO
 import msgspec
 
 from ctxviz.agents.processes import kill_children
-from ctxviz.agents.providers import provider_of
 from ctxviz.agents.runs import Job, read_run
 
 IDLE_SECONDS = 15 * 60
@@ -36,7 +35,7 @@ def serve(idle_seconds: float = IDLE_SECONDS) -> None:
     state = read_run(order.folder)
     if state is None:
         return
-    provider = next(filter(None, map(provider_of, state.spec.models)), None)
+    provider = state.spec.provider
     with closing(Runner(Path(order.folder), state)) as runner, suppress(Empty):
         while True:
             if order.key and provider:

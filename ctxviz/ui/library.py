@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from ctxviz.agents.runs import RunState, read_run
-from ctxviz.sources.source import Source, is_postgres, shown
+from ctxviz.sources.source import Source, is_postgres, is_url, shown
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.folder import File, Folder
 from ctxviz.trail.progress import Progress, silently
@@ -77,14 +77,9 @@ class Library:
                 folders, error = self.source.read(progress), ""
             except (Unusable, OSError) as failure:
                 folders, error = [], str(failure)
-            entries = entries_of(folders, self._run_of)
-            if (
-                self.path
-                and "://" in self.path
-                and (folders, error) == (self.folders, self.error)
-                and self._reads
-            ):
+            if is_url(self.path) and self._reads and (folders, error) == (self.folders, self.error):
                 return folders  # A poll that found nothing new.
+            entries = entries_of(folders, self._run_of)
             self._memos = {folder: self.memo(folder) for folder in folders}
             self.folders, self.entries, self.error = folders, entries, error
             self.auditor.keep_only(folders)

@@ -63,7 +63,7 @@ def show(template: str, key: str = "", within: Place | None = None, **values: ob
 
 
 def notice(text: str, tone: str = "quiet") -> None:
-    st.html(f'<div class="ctxviz">{render("notice", text=text, tone=tone)}</div>')
+    _static("notice", text=text, tone=tone)
 
 
 def follow(look: Callable[[], object], shown: object) -> None:
@@ -104,11 +104,14 @@ def with_progress(work: Callable[[Progress], T]) -> T:
     while not wait([future], _PATIENCE).done:
         activity, done, total = latest[0]
         with slot:
-            st.html(
-                f'<div class="ctxviz">{render("progress", activity=activity, done=done, total=total)}</div>'
-            )
+            _static("progress", activity=activity, done=done, total=total)
     slot.empty()
     return future.result()
+
+
+def _static(template: str, **values: object) -> None:
+    """For a view with nothing to click, which needs no component."""
+    st.html(f'<div class="ctxviz">{render(template, **values)}</div>')
 
 
 def _served(directory: str, name: str) -> str:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import streamlit as st
 
-from ctxviz.agents.providers import provider_of
 from ctxviz.agents.runs import RunSpec, RunState, create_run, read_run
 from ctxviz.agents.workers import Workers
 from ctxviz.trail.errors import Unusable
@@ -84,8 +83,7 @@ def typed_keys() -> dict[str, str]:
 
 
 def key_for(spec: RunSpec) -> str:
-    provider = next(filter(None, map(provider_of, spec.models)), None)
-    return typed_keys().get(provider.id, "") if provider else ""
+    return typed_keys().get(spec.provider.id, "") if spec.provider else ""
 
 
 def attempt(action: Callable[[], object]) -> None:

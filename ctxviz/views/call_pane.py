@@ -14,6 +14,7 @@ from ctxviz.views.limits import limits
 from ctxviz.views.markup import render
 from ctxviz.views.scene import Scene
 from ctxviz.views.selection import REPLY
+from ctxviz.views.table import paged
 
 MESSAGES_A_PAGE = 100
 UNFOLDED = 4_000
@@ -57,10 +58,8 @@ def call_pane(scene: Scene, pricing: Pricing | None) -> str:
     )
     if call.reply:
         rows.append(Row(REPLY, call.reply, call.output_tokens, ""))
-    pages = -(-len(rows) // MESSAGES_A_PAGE)
     place = next((index for index, row in enumerate(rows) if row.piece == chosen), len(rows) - 1)
-    page = min(max(scene.selection.earlier or place // MESSAGES_A_PAGE + 1, 1), pages)
-    rows = rows[(page - 1) * MESSAGES_A_PAGE : page * MESSAGES_A_PAGE]
+    rows, page, pages = paged(rows, scene.selection.earlier or place // MESSAGES_A_PAGE + 1, MESSAGES_A_PAGE)
     lines = trail.digest([row.piece for row in rows], first_line)
 
     left: dict[Cause, list[int]] = {}

@@ -19,6 +19,7 @@ from ctxviz.views.call_pane import MESSAGES_A_PAGE, first_line, has_original, un
 from ctxviz.views.markup import render
 from ctxviz.views.scene import Scene
 from ctxviz.views.selection import folder_id
+from ctxviz.views.table import paged
 from ctxviz.views.text_pane import text_page
 
 _ELSEWHERE = "This is the recorder's copy: the agent's backend keeps its files somewhere else."
@@ -156,14 +157,14 @@ class _Opened:
         if scene.selection.view == "dropped" and "dropped" in self.views and trail and call:
             items = scene.remember(("items", call), lambda: items_replaced(trail, call, messages))
             return self._render("dropped", file, items=items, note=note)
-        pages = max(1, -(-len(messages) // MESSAGES_A_PAGE))
         hits = (i for i, message in enumerate(messages) if scene.find and scene.find in message.searchable)
-        page = min(max(scene.selection.part or next(hits, 0) // MESSAGES_A_PAGE + 1, 1), pages)
+        wanted = scene.selection.part or next(hits, 0) // MESSAGES_A_PAGE + 1
+        shown, page, pages = paged(messages, wanted, MESSAGES_A_PAGE)
         return self._render(
             "history",
             file,
             note=note,
-            messages=said(messages[(page - 1) * MESSAGES_A_PAGE : page * MESSAGES_A_PAGE], scene.find),
+            messages=said(shown, scene.find),
             total=len(messages),
             tokens=sum(message.tokens for message in messages),
             summarised_at=call.number if call and is_own else 0,

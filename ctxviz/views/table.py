@@ -39,6 +39,12 @@ def table(
     for column in columns:
         if column.key and column.name == selection.sort.removeprefix("-"):
             matching.sort(key=column.key, reverse=selection.sort.startswith("-"))
-    pages = max(1, -(-len(matching) // size))
-    page = min(max(selection.rows, 1), pages)
-    return Table(columns, matching[(page - 1) * size : page * size], matching, page, pages, selection)
+    rows, page, pages = paged(matching, selection.rows, size)
+    return Table(columns, rows, matching, page, pages, selection)
+
+
+def paged(items: list[T], wanted: int, size: int) -> tuple[list[T], int, int]:
+    """The items of the page nearest to the one wanted, its number, and how many pages there are."""
+    pages = max(1, -(-len(items) // size))
+    page = min(max(wanted, 1), pages)
+    return items[(page - 1) * size : page * size], page, pages
