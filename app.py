@@ -1,3 +1,10 @@
-from ctxviz.ui.navigation import navigate
+import streamlit as st
 
-navigate()
+from ctxviz.ui import navigation, server
+
+
+def navigate() -> None:
+    navigation.show(st.navigation(navigation.pages(), position="top"))
+
+
+app = st.App(navigate, routes=server.ROUTES, middleware=server.MIDDLEWARE, lifespan=server.lifespan)

@@ -1,16 +1,14 @@
 from ctxviz.ui import controls, inputs, runs, trails_page, url
-from ctxviz.ui.navigation import page
 from ctxviz.views.selection import Selection
 
-with page():
-    library = inputs.library(Selection(source=url.selection().source))
-    with controls.following(library):
-        runs.show_refusal()
-        controls.offer_home()
-        if library.entries:
-            trails_page.listing(library)
-            trails_page.manage(library)
-        else:
-            controls.say_empty(library)
-        if library.is_database:
-            trails_page.threads(library)
+library = inputs.library(Selection(source=url.selection().source))
+controls.watch(library)
+runs.show_refusal()
+controls.offer_home()
+if library.entries:
+    trails_page.listing(library)
+    trails_page.manage(library)
+else:
+    controls.say_empty(library)
+if library.is_database:
+    trails_page.threads(library)

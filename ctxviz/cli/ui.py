@@ -14,6 +14,6 @@ def command(path: str, port: int | None, host: str | None) -> None:
 
     PATH is a folder, anything that contains folders, an archive, a single file or a URL.
     """
-    from ctxviz.ui.server import serve  # Streamlit is slow to load, and --help loads every command.
+    from ctxviz.ui.launch import launch  # Streamlit is slow to load, and --help loads every command.
 
-    serve(path, host, port)
+    launch(path, host, port)

@@ -3,16 +3,13 @@
 import ipaddress
 import secrets
 import socket
-import threading
 
-import click
 import streamlit as st
 
 from ctxviz.trail.errors import Unusable
 
 TOKEN_PARAMETER = "token"
 _TOKEN = secrets.token_urlsafe(24)
-_announced = threading.Lock()
 
 
 def is_loopback(address: str) -> bool:
@@ -27,18 +24,18 @@ def is_shared() -> bool:
     return not is_loopback(st.get_option("server.address") or "")
 
 
-def announce(host: str, port: int) -> None:
-    """Print the link, once."""
-    if _announced.acquire(blocking=False):
-        name = socket.gethostname() if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        click.echo(f"Shared, for viewing only: http://{name}:{port}/?{TOKEN_PARAMETER}={_TOKEN}")
+def link() -> str:
+    """Where to open the dashboard. If it is shared, whoever has this may look."""
+    host = st.get_option("server.address" if is_shared() else "browser.serverAddress") or ""
+    name = socket.gethostname() if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    home = f"http://{name}:{st.get_option('server.port')}/{st.get_option('server.baseUrlPath').strip('/')}"
+    return f"{home}?{TOKEN_PARAMETER}={_TOKEN}" if is_shared() else home
 
 
 def admit() -> bool:
     """Whether this visitor may see anything."""
     if not is_shared():
         return True
-    announce(st.get_option("server.address") or "", st.get_option("server.port"))
     offered = st.query_params.get(TOKEN_PARAMETER, "")
     if secrets.compare_digest(offered.encode(errors="replace"), _TOKEN.encode()):
         st.session_state["admitted"] = True

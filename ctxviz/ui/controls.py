@@ -1,7 +1,6 @@
 """Controls that several pages share."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -17,8 +16,9 @@ from ctxviz.trail.folder import Folder
 from ctxviz.trail.progress import silently
 from ctxviz.trail.text import printable
 from ctxviz.ui import access, inputs, url
+from ctxviz.ui.following import follow
 from ctxviz.ui.library import Library
-from ctxviz.ui.panels import follow, notice, with_progress
+from ctxviz.ui.panels import notice, with_progress
 from ctxviz.views.scene import Scene
 from ctxviz.views.selection import address
 
@@ -29,46 +29,27 @@ _BACK_HOME = "← Back to the watched folder"
 _NO_PRICE, _OWN_PRICE = "Leave the cost unknown", "A price that I give"
 
 
-@contextmanager
-def following(library: Library, also: Callable[[], object] = tuple) -> Iterator[None]:
-    """Bring a library up to date for a page, and run the page again when it, or `also`, changes."""
+def watch(library: Library) -> None:
+    """Bring a library up to date for a page, and run the page again when it changes."""
 
-    def look() -> object:
-        library.refresh()
-        return library.version, also()
-
-    # Streamlit knows a fragment by its place, so the poll comes before whatever may come and go.
-    out_of_sight = st.container(key="poll")
     with_progress(library.refresh)
-    shown = library.version, also()
+    follow(library.latest)
     if library.error:
-        say_unusable(library.error)
-        with out_of_sight:
-            follow(look, shown)
-        st.stop()
-    try:
-        yield
-    except (Unusable, OSError) as error:
-        say_unusable(str(error))  # Here, so that the page goes on watching and can recover.
-    with out_of_sight:
-        follow(look, shown)
+        raise Unusable(library.error)
 
 
-@contextmanager
-def opened_scene(
-    find: str = "", also: Callable[[], object] = tuple
-) -> Iterator[tuple[Library, Scene | None]]:
+def open_scene(find: str = "") -> tuple[Library, Scene | None]:
     """The trail that the URL names. If there is none, the page says what to do."""
-    selection = url.selection()
-    library, scene = inputs.library(selection), None
-    with following(library, lambda: (is_live(library.scene(selection)), also())):
-        scene = library.scene(selection, find)
-        if scene is None and library.entries:
-            notice("That trail is no longer here: its folder was moved or deleted.", "warning")
-            st.button("Open the newest trail", on_click=url.go, args=[{"folder": ""}])
-        elif scene is None:
-            say_empty(library)
-        yield library, scene
+    library = inputs.library(url.selection())
+    watch(library)
+    if scene := library.scene(url.selection(), find):
+        follow(partial(is_being_written, scene.folder))
+    elif library.entries:
+        notice("That trail is no longer here: its folder was moved or deleted.", "warning")
+        st.button("Open the newest trail", on_click=url.go, args=[{"folder": ""}])
+    else:
+        say_empty(library)
+    return library, scene
 
 
 def say_unusable(reason: str) -> None:
@@ -79,10 +60,6 @@ def say_unusable(reason: str) -> None:
 def offer_home() -> None:
     if url.selection().source:
         st.button(_BACK_HOME, on_click=url.go, args=[{"source": ""}], type="tertiary")
-
-
-def is_live(scene: Scene | None) -> bool:
-    return bool(scene and is_being_written(scene.folder))
 
 
 def say_empty(library: Library) -> None:

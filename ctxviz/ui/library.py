@@ -39,12 +39,13 @@ class Library:
         self._lock = threading.RLock()
 
     @property
-    def version(self) -> object:
-        return self._reads, self.auditor.version
-
-    @property
     def is_database(self) -> bool:
         return is_postgres(self.path)
+
+    def latest(self) -> object:
+        """Reads on, and gives something that changes whenever a page of this input would."""
+        self.refresh()
+        return self._reads, self.auditor.version
 
     def refresh(self, progress: Progress = silently) -> None:
         """Read what is new, if anything is. While one page does, the others show what was there."""

@@ -4,14 +4,12 @@ import json
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
-from importlib.resources import files
 from typing import TypeVar
 
 import streamlit as st
-from streamlit.components.v1 import declare_component
 
 from ctxviz.trail.progress import Progress
-from ctxviz.ui import pulse, url
+from ctxviz.ui import server, url
 from ctxviz.views.figures import Figure
 from ctxviz.views.markup import asset, render
 
@@ -45,7 +43,7 @@ def chart(
     One that `leaves` some pixels takes the rest of the screen's height.
     """
     data = {
-        "plotly": _served(str(files("plotly") / "package_data"), "plotly.min.js"),
+        "plotly": server.PLOTLY,
         "figure": json.dumps(figure),
         "height": f"max(220px, 100vh - {leaves}px)" if leaves else f"{figure['layout']['height']}px",
         "chosen": chosen,
@@ -66,35 +64,6 @@ def notice(text: str, tone: str = "quiet") -> None:
     _static("notice", text=text, tone=tone)
 
 
-def follow(look: Callable[[], object], shown: object) -> None:
-    """Run the page again once `look` no longer gives what is `shown`."""
-
-    settled, chosen = _plain_state(), url.selection()
-
-    # A component's data must be a dict. For anything else Streamlit imports pandas, which takes 60 MB.
-    data = {"pulse": _served(pulse.directory().name, pulse.NAME)}
-
-    @st.fragment
-    def poll() -> None:
-        heartbeat = st.components.v2.component("heartbeat", js=asset("heartbeat.js"))
-        if beat := heartbeat(key="heartbeat", data=data, on_beat_change=lambda: None).beat:
-            url.confirm(str(beat["query"]))
-            if _plain_state() != settled or url.selection() != chosen or look() != shown:
-                st.rerun()
-
-    poll()
-
-
-def _plain_state() -> dict[object, object]:
-    """The browser may send a click in one request with a poll, which runs its callback but not the page.
-
-    So every control has a key or a callback, and the poll notices what that has changed.
-    """
-    return {
-        key: value for key, value in st.session_state.items() if isinstance(value, str | int | float | list)
-    }
-
-
 def with_progress(work: Callable[[Progress], T]) -> T:
     """The work has its own thread, since Streamlit stops a page's thread wherever it is."""
     latest, slot = [("Working", 0, 1)], st.empty()
@@ -112,11 +81,6 @@ def with_progress(work: Callable[[Progress], T]) -> T:
 def _static(template: str, **values: object) -> None:
     """For a view with nothing to click, which needs no component."""
     st.html(f'<div class="ctxviz">{render(template, **values)}</div>')
-
-
-def _served(directory: str, name: str) -> str:
-    """A file's URL. Serving its directory is all that is wanted of this older kind of component."""
-    return f"component/{declare_component(name.partition('.')[0], path=directory).name}/{name}"
 
 
 def _follow_click(key: str, within: Place | None) -> None:

@@ -1,8 +1,7 @@
 """Start runs and find them again. The Run and Tour pages share this."""
 
 import atexit
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +10,8 @@ import streamlit as st
 from ctxviz.agents.runs import RunSpec, RunState, create_run, read_run
 from ctxviz.agents.workers import Workers
 from ctxviz.trail.errors import Unusable
-from ctxviz.ui import access, inputs, url
-from ctxviz.ui.controls import following
+from ctxviz.ui import access, controls, inputs, url
+from ctxviz.ui.following import follow
 from ctxviz.ui.library import Library
 from ctxviz.ui.panels import notice
 from ctxviz.views.scene import Scene
@@ -101,9 +100,8 @@ def show_refusal() -> None:
             notice(refusal, "bad")
 
 
-@contextmanager
-def watching(*names: str) -> Iterator[None]:
+def watch(*names: str) -> None:
     """A run's state is watched too, since a worker that is killed changes no file."""
     access.require_host()
-    with following(library(), lambda: [run.state for run in map(find_run, names) if run]):
-        yield
+    controls.watch(library())
+    follow(lambda: [run.state for run in map(find_run, names) if run])

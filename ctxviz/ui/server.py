@@ -1,47 +1,70 @@
-"""Start Streamlit on the dashboard, from a clone or from a wheel."""
+"""What the dashboard adds to Streamlit's web server."""
 
-import socket
 import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib import import_module
-from pathlib import Path
+from importlib.metadata import version
 
-from streamlit.web import cli
+import click
+import streamlit as st
+from starlette.datastructures import MutableHeaders
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route, WebSocketRoute
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ctxviz.trail.errors import Unusable
-from ctxviz.ui import access, inputs
+from ctxviz.ui import access, following, inputs
+from ctxviz.views.markup import plotly_script
 
-_PACKAGE = Path(__file__).parent.parent
-APP = next(path for path in (_PACKAGE / "dashboard/app.py", _PACKAGE.parent / "app.py") if path.is_file())
-_USUAL_PORT = 8501
-
-
-def serve(path: str, host: str | None, port: int | None) -> None:
-    inputs.started_with = path
-    options: dict[str, object] = {"server.port": port}
-    if host:
-        options |= {"server.address": host, "server.port": port or _USUAL_PORT}
-        _check_address(host)
-    if host and not access.is_loopback(host):
-        # Visitors may know this machine by any name, and it is the token that keeps others out.
-        options |= {"server.allowedHosts": "*", "server.headless": True, "logger.hideWelcomeMessage": True}
-        access.announce(host, port or _USUAL_PORT)
-    elif host:
-        options |= {"server.allowedHosts": host, "browser.serverAddress": host}
-    threading.Thread(target=_prepare, daemon=True).start()
-    flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
-    cli.main(["run", str(APP), *flags], prog_name="streamlit")
+PLOTLY = f"ctxviz/plotly-{version('plotly')}.js"
 
 
-def _check_address(host: str) -> None:
-    try:
-        family, _, _, _, address = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)[0]
-        with socket.socket(family) as probe:
-            probe.bind(address)
-    except (OSError, UnicodeError):
-        raise Unusable(f"{host} is not an address of this machine. 0.0.0.0 stands for all of them.") from None
+@asynccontextmanager
+async def lifespan(_: st.App) -> AsyncIterator[None]:
+    threading.Thread(target=_warm_up, daemon=True).start()
+    if access.is_shared():
+        click.echo(f"Shared, for viewing only: {access.link()}")
+    elif not st.get_option("server.headless"):
+        click.launch(access.link())
+    yield
 
 
-def _prepare() -> None:
-    """Read PATH while the server starts and the browser loads."""
+def _warm_up() -> None:
+    """Work that the first page would wait for, done while the browser loads."""
     inputs.home().refresh()
     import_module("ctxviz.ui.trail_page")
+
+
+def _plotly(_: Request) -> Response:
+    script = (
+        b"//# allFunctionsCalledOnLoad\n" + plotly_script()
+    )  # Chromium then compiles it in the background.
+    # A named encoding keeps Streamlit from compressing it, which takes longer than sending it.
+    headers = {"Cache-Control": "public, max-age=31536000, immutable", "Content-Encoding": "identity"}
+    return Response(script, headers=headers, media_type="text/javascript")
+
+
+def _preloading_plotly(app: ASGIApp) -> ASGIApp:
+    """Has the browser fetch and compile Plotly while Streamlit starts, and not after the page is laid out."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        async def hint(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                if headers.get("Content-Type", "").startswith("text/html"):
+                    headers["Link"] = f"<{PLOTLY}>; rel=modulepreload"
+            await send(message)
+
+        await app(scope, receive, hint)
+
+    return serve
+
+
+# `base` is whatever Streamlit's server.baseUrlPath adds.
+ROUTES = [
+    Route(f"/{{base:path}}{PLOTLY}", _plotly),
+    WebSocketRoute(f"/{{base:path}}{following.NEWS}/{{ticket}}", following.tell_when_outdated),
+]
+MIDDLEWARE = [Middleware(_preloading_plotly)]

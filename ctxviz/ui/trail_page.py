@@ -4,6 +4,7 @@ import re
 
 import streamlit as st
 
+from ctxviz.analysis.audit import is_being_written
 from ctxviz.analysis.cost import Pricing
 from ctxviz.analysis.find import Sighting, find
 from ctxviz.analysis.net_effect import net_effect
@@ -40,7 +41,7 @@ def header(library: Library, scene: Scene) -> None:
             controls.choose(
                 "Window", firsts, now, lambda call: url.go({"call": call, "first": 0, "last": 0}, place), 250
             )
-        values = {"live": controls.is_live(scene), "replayed": scene.selection.source == REPLAY}
+        values = {"live": is_being_written(scene.folder), "replayed": scene.selection.source == REPLAY}
         show("status", "status", place, trail=scene.trail, audit=scene.audit, **values)
         controls.pricing()
         controls.exports(scene, library, [scene.folder])

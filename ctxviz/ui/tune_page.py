@@ -14,11 +14,13 @@ from ctxviz.agents.replay.outcome import Outcome
 from ctxviz.agents.replay.pool import Replays
 from ctxviz.agents.replay.sweep import counts_cache, grid, rank
 from ctxviz.agents.snippet import snippet
+from ctxviz.analysis.audit import is_being_written
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.folder import Folder
 from ctxviz.trail.policy import Policy
 from ctxviz.trail.trail import Trail
 from ctxviz.ui import access, controls, inputs, runs, url
+from ctxviz.ui.following import follow
 from ctxviz.ui.library import Library
 from ctxviz.ui.panels import chart, notice, panel, show
 from ctxviz.ui.policy_form import policy_form
@@ -43,6 +45,10 @@ class Bench:
     sweep: dict[str, Future[Outcome]] = field(default_factory=dict)
     tried: dict[Policy, Outcome] = field(default_factory=dict)
 
+    def finished(self) -> set[Future[Outcome]]:
+        """The replays that were asked for and can now be shown."""
+        return {each for each in [self.replay, *self.sweep.values()] if each and each.done()}
+
 
 @cache
 def _replays() -> Replays:
@@ -58,15 +64,8 @@ def bench_for(folder: Folder, trail: Trail) -> Bench:
         bench = st.session_state["bench"] = Bench(folder, trail, baseline(trail, folder))
         _replays().warm()
     bench.folder = folder
+    follow(bench.finished)
     return bench
-
-
-def finished() -> set[Future[Outcome]]:
-    """The replays that this visitor has asked for and can now be shown."""
-    bench: Bench | None = st.session_state.get("bench")
-    return (
-        {each for each in [bench.replay, *bench.sweep.values()] if each and each.done()} if bench else set()
-    )
 
 
 def settings(bench: Bench) -> Policy:
@@ -85,8 +84,8 @@ def settings(bench: Bench) -> Policy:
     return policy
 
 
-def replay(bench: Bench, policy: Policy, live: bool) -> None:
-    pricing, status = controls.chosen_pricing(), st.container()
+def replay(bench: Bench, policy: Policy) -> None:
+    pricing, status, live = controls.chosen_pricing(), st.container(), is_being_written(bench.folder)
     try:
         if not live:
             _ask(bench, policy)
@@ -174,7 +173,6 @@ def _sweep(bench: Bench, policy: Policy) -> None:
     bench.sweep = {
         name: _replays().submit(bench.folder, bench.trail, each, bulk=True) for name, each in policies.items()
     }
-    url.go({})
 
 
 def _ask(bench: Bench, policy: Policy) -> None:

@@ -1,7 +1,8 @@
 """Keep the selection in the URL, and carry it from page to page."""
 
-from collections.abc import Mapping
-from urllib.parse import parse_qsl
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 
 import streamlit as st
 
@@ -15,26 +16,28 @@ _OWN_PLACE = ("tour", "run")
 """These pages come back to where they were left. The others look at whatever was last looked at."""
 
 
+@dataclass
+class _Change:
+    """A request that crosses a click still brings the URL from before it. So a change overrules the URL
+    until the browser has it, and only then does the Back button count again."""
+
+    selection: Selection
+    confirmed: bool = False
+
+
 def selection() -> Selection:
-    unconfirmed: Selection | None = st.session_state.get("unconfirmed")
-    return unconfirmed or _in_url()
+    change: _Change | None = st.session_state.get("change")
+    return change.selection if change and not change.confirmed else _in_url()
 
 
-def confirm(query: str) -> None:
-    """Takes what the browser says that its URL is.
-
-    A request that crosses a click still brings the URL from before it. So a change overrules the URL
-    until the browser has it, and only then does the Back button count again.
-    """
-    unconfirmed: Selection | None = st.session_state.get("unconfirmed")
-    if unconfirmed and parameters(unconfirmed) == dict(parse_qsl(query.removeprefix("?"))):
-        del st.session_state["unconfirmed"]
+def confirmation() -> Callable[[], None]:
+    """To be called, from any thread, when the browser has this run of the page."""
+    return partial(setattr, st.session_state.get("change") or _Change(Selection()), "confirmed", True)
 
 
 def go(changes: Mapping[str, object], within: Mapping[str, object] | None = None) -> None:
     """Change the selection and, with `page`, the page. `within` says what was on show."""
     changes, st.session_state["refusal"] = dict(changes), ""
-    st.session_state["moves"] = st.session_state.get("moves", 0) + 1  # For a poll to notice.
     page, now = changes.pop("page", ""), Selection.parse(selection().chosen | dict(within or {}))
     if page and page != st.session_state["page"]:
         place = {name: value for name, value in now.chosen.items() if name in _PLACE}
@@ -43,12 +46,20 @@ def go(changes: Mapping[str, object], within: Mapping[str, object] | None = None
         _show(now.changed(changes))
 
 
+def departure() -> tuple[str, dict[str, str]]:
+    """The page that a click leads to, if any, and the parameters of its URL."""
+    if "switch" not in st.session_state:
+        return "", {}
+    page, st.session_state["arriving"] = st.session_state.pop("switch")
+    return page, _parameters(st.session_state["arriving"])
+
+
 def arrive(page: str) -> None:
     """Called before each page runs."""
     state = st.session_state
     left, state["page"] = state.get("page"), page
     if left != page:
-        state["unconfirmed"], state["typed"], state["refusal"] = None, {}, ""
+        state["change"], state["typed"], state["refusal"] = None, {}, ""
     if "arriving" in state:
         _show(state.pop("arriving"))
     elif selection() != _in_url():
@@ -60,7 +71,7 @@ def arrive(page: str) -> None:
         look_at({name: getattr(selection(), name) for name in _PLACE})
 
 
-def parameters(chosen: Selection) -> dict[str, str]:
+def _parameters(chosen: Selection) -> dict[str, str]:
     values = {name: str(value) for name, value in chosen.chosen.items() if name not in _TYPED}
     token = st.query_params.get(TOKEN_PARAMETER)
     return values | {TOKEN_PARAMETER: token} if token else values
@@ -76,7 +87,7 @@ def _in_url() -> Selection:
 
 
 def _show(chosen: Selection) -> None:
-    st.session_state["unconfirmed"] = chosen
+    st.session_state["change"] = _Change(chosen)
     st.session_state["typed"] = {name: getattr(chosen, name) for name in _TYPED}
-    if parameters(chosen) != st.query_params.to_dict():  # Each write is a step for the Back button.
-        st.query_params.from_dict(parameters(chosen))
+    if _parameters(chosen) != st.query_params.to_dict():  # Each write is a step for the Back button.
+        st.query_params.from_dict(_parameters(chosen))

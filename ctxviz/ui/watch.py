@@ -21,8 +21,6 @@ _CHANGES: list[type[events.FileSystemEvent]] = [
     *(events.DirCreatedEvent, events.DirMovedEvent, events.DirDeletedEvent),
 ]
 
-_following: list["Watch"] = []
-
 
 @cache
 def _observer() -> BaseObserver:
@@ -31,17 +29,11 @@ def _observer() -> BaseObserver:
     return observer
 
 
-def signature() -> object:
-    """Changes whenever any path that a page has asked about does."""
-    return [(watch.events, _identity(watch.path)) for watch in list(_following)]
-
-
 class Watch(events.FileSystemEventHandler):
     """Follows a path that may not exist yet, and may be deleted and made again."""
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.events = 0
         self._changed = True
         self._asked = 0.0
         self._identity: object = None
@@ -49,7 +41,6 @@ class Watch(events.FileSystemEventHandler):
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         self._changed = True
-        self.events += 1
         if event.event_type == events.EVENT_TYPE_DELETED and event.src_path == self.path:
             self._identity = None  # A new directory may be given the same inode.
 
@@ -63,8 +54,6 @@ class Watch(events.FileSystemEventHandler):
         return True
 
     def close(self) -> None:
-        if self in _following:
-            _following.remove(self)
         if self._watch:
             with suppress(KeyError):  # watchdog drops the watch of a deleted directory itself.
                 _observer().unschedule(self._watch)
@@ -75,7 +64,6 @@ class Watch(events.FileSystemEventHandler):
         is_directory, identity = os.path.isdir(self.path), _identity(self.path)
         if identity != self._identity:
             self.close()
-            _following.append(self)
             self._identity, self._changed = identity, True
             with suppress(OSError):  # Such as inotify's limit.
                 if is_directory:

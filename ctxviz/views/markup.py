@@ -29,6 +29,10 @@ def asset(name: str) -> str:
     return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
 
+def plotly_script() -> bytes:
+    return (files("plotly") / "package_data" / "plotly.min.js").read_bytes()
+
+
 def plotly_text(text: str, width: int = 60) -> str:
     """Plotly reads tags and links in any label, and knows only these entities."""
     return printable(headline(text, width)).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

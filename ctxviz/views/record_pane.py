@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from ctxviz.analysis import paging
 from ctxviz.analysis.dropped import items_replaced
 from ctxviz.analysis.links import Citation
-from ctxviz.analysis.record_checks import is_text
 from ctxviz.analysis.summaries import replacement
 from ctxviz.trail import wording
 from ctxviz.trail.calls import Call
@@ -102,7 +101,7 @@ class _Opened:
                 return self._text(self._copy(citation.trail, citation.original.piece), note)
         if not file:
             return self._render("text", None, page=None, note="This record is not in the folder.")
-        if not is_text(self.record):
+        if not wording.is_text_record(self.record):
             return self._render(
                 "text", file, page=None, note="This record is not text. Download it to open it."
             )

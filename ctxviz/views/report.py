@@ -5,14 +5,12 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from importlib.resources import files
 from pathlib import Path
 
 from markupsafe import Markup
 
 from ctxviz.analysis.audit import Audit
 from ctxviz.analysis.links import Citation, Link
-from ctxviz.analysis.record_checks import is_text
 from ctxviz.analysis.scan import BOM, scan, with_lf
 from ctxviz.analysis.summaries import replacement
 from ctxviz.trail.folder import File, Folder, pick_trail
@@ -20,11 +18,12 @@ from ctxviz.trail.keys import mask_keys
 from ctxviz.trail.messages import Message
 from ctxviz.trail.text import to_bytes
 from ctxviz.trail.trail import Trail
+from ctxviz.trail.wording import is_text_record
 from ctxviz.views.chart import Chart
 from ctxviz.views.figures import Figure
 from ctxviz.views.headline import Stat, stats
 from ctxviz.views.link_map import link_map
-from ctxviz.views.markup import asset, render, render_masked
+from ctxviz.views.markup import asset, plotly_script, render, render_masked
 from ctxviz.views.record_pane import Said, said
 from ctxviz.views.scene import windows
 from ctxviz.views.thinning import axis_of
@@ -79,8 +78,7 @@ def report_html(audits: Sequence[Audit], chosen: Trail | None, *, masked: bool) 
                 "left_out": max(0, len(cited) - MOST_PAIRS),
             }
         )
-    plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
-    script = "\n".join([plotly, asset("draw.js"), asset("report.js")]).replace("\r\n", "\n")
+    script = "\n".join([plotly_script().decode(), asset("draw.js"), asset("report.js")]).replace("\r\n", "\n")
     return (render_masked if masked else render)(
         "report",
         parts=parts,
@@ -144,7 +142,7 @@ def _cleaned(message: Message, clean: Callable[[str], str]) -> Message:
 
 
 def _add_record(pair: Pair, file: File, clean: Callable[[str], str]) -> None:
-    found = scan(file, text=is_text(pair.link.record))
+    found = scan(file, text=is_text_record(pair.link.record))
     if found.error:
         pair.notes.append(f"The record cannot be read: {found.error}.")
         return

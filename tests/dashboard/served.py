@@ -8,7 +8,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
@@ -47,9 +48,10 @@ class Dashboard:
 
     def __enter__(self):
         while self.process.poll() is None:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
-                    return self
+            with suppress(OSError), closing(HTTPConnection("127.0.0.1", self.port)) as probe:
+                probe.request("HEAD", "/")
+                probe.getresponse()
+                return self
             time.sleep(0.02)
         raise RuntimeError(self.output)
 

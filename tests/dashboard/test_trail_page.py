@@ -75,6 +75,18 @@ def test_a_summary_leads_to_its_section_on_to_a_record_and_back_to_a_call(report
     expect(call).to_contain_text("1 offloaded")
 
 
+def test_back_and_forward_follow_the_selection(report, visit):
+    page = visit(f"{report}?call=5")
+    heading = pane(page, "What the model saw").get_by_role("heading")
+    for number in 6, 7, 8:
+        button(page, "Next call").click()
+        expect(heading).to_have_text(f"Call {number}")
+    page.wait_for_timeout(1500)  # Until the server knows that the browser has the new URL.
+    for move, number in (page.go_back, 7), (page.go_back, 6), (page.go_forward, 7):
+        move()
+        expect(heading).to_have_text(f"Call {number}")
+
+
 def test_a_record_is_paged_searched_and_downloaded(report, visit, sample):
     page = visit(f"{report}?call=2")
     record, [file] = pane(page, "Record"), sample.glob("large_tool_results/*")

@@ -1,12 +1,6 @@
 // Streamlit's own chart is mounted afresh whenever its figure changes, which flickers and loses the zoom.
 // This one is updated in place, and choosing a call only moves a highlight.
 
-function loadPlotly(url) {
-  return (window.plotlyLoaded ??= new Promise((onload) => {
-    document.head.append(Object.assign(document.createElement("script"), { src: url, onload }));
-  }));
-}
-
 function highlight(plot) {
   const marker = plot.previousElementSibling;
   const { xaxis, yaxis, meta } = plot._fullLayout;
@@ -35,7 +29,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
   plot.style.height = data.height;
   plot.go = (changes) => setTriggerValue("go", changes);
   Object.assign(plot, { chosen: data.chosen, zooms: data.zooms, opens: data.opens });
-  loadPlotly(data.plotly).then(async () => {
+  import(new URL(data.plotly, location)).then(async () => {
     const wanted = getComputedStyle(plot).color + data.figure;
     if (plot.drawn === wanted) return highlight(plot);
     const first = !plot.drawn;
