@@ -91,6 +91,8 @@ Event = Opened | Started | Ended | Returned | Gap
 
 encode_event = msgspec.msgpack.Encoder().encode
 decode_event = msgspec.msgpack.Decoder[Event](Event).decode
+# The standard library, unlike msgspec, carries lone surrogates through.
+to_json = json.JSONEncoder(ensure_ascii=False, default=repr, skipkeys=True).encode
 
 
 class _Structure(Struct):
@@ -105,12 +107,11 @@ def is_structured(message: Message) -> bool:
 
 def encode_body(message: Message) -> bytes:
     """Plain text is stored bare, so that its key is also the SHA-256 of its record."""
-    text = message.text
     if is_structured(message):
         calls = [msgspec.structs.asdict(call) for call in message.tool_calls]
-        structure = {"content": message.content, "tool_calls": calls, "extra": message.extra}
-        # The standard library, unlike msgspec, carries lone surrogates through.
-        text = json.dumps(structure, ensure_ascii=False, default=repr, skipkeys=True)
+        text = to_json({"content": message.content, "tool_calls": calls, "extra": message.extra})
+    else:
+        text = message.text
     return text.encode(errors="surrogatepass")
 
 

@@ -10,6 +10,9 @@ from msgspec import Struct
 from ctxviz.recording.events import Step
 from ctxviz.trail.messages import Piece
 
+TOOLS = "tools"
+"""The identity of the item that holds all tool schemas."""
+
 Placed = dict[object, tuple[object, int, int]]
 """For each item's identity, in order: its content, and where its pieces start and stop."""
 

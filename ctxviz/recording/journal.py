@@ -5,18 +5,18 @@ import logging
 import os
 import threading
 import time
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
 from ctxviz.recording import events
-from ctxviz.recording.inputs import Item, LastInput, difference
+from ctxviz.recording.inputs import TOOLS, Item, LastInput, difference
 from ctxviz.recording.writer import Writer, ruins_file
 from ctxviz.trail import wording
 from ctxviz.trail.calls import Agent, CallKind, FileState, Usage
@@ -31,6 +31,7 @@ REMEMBERED_AGENTS = 256
 """Bounds a server's memory. An agent that was forgotten stores its next list of pieces whole."""
 KEPT_OPEN = 16
 """How many folders keep their file open after their last recorder has gone."""
+_REMEMBERED_TOOLSETS = 8
 
 
 @dataclass(slots=True, eq=False)
@@ -67,6 +68,7 @@ class Journal:
         self._lock = threading.RLock()
         self._writer: Writer | None = None
         self._last: OrderedDict[tuple[str, Agent], LastInput] = OrderedDict()
+        self._toolsets: deque[tuple[object, list[Piece]]] = deque(maxlen=_REMEMBERED_TOOLSETS)
         self._lost: dict[Invocation, tuple[int, str]] = {}
         self._complained = False
 
@@ -84,7 +86,7 @@ class Journal:
             writer = self._open(invocation)
             window = (invocation.thread, agent)
             last = self._last.get(window) or LastInput()
-            steps, placed = difference(last, items, lambda item: describe(writer, item))
+            steps, placed = difference(last, items, partial(self._describe, describe, writer))
             new = [piece for step in steps for piece in step.new]
             cited = [(piece, state) for piece in new if piece.cites and (state := self._look_at(piece.cites))]
             writer.calls += 1
@@ -128,7 +130,20 @@ class Journal:
             if self._writer:
                 self._writer.close()
             self._writer = None
-            self._last.clear()
+            self._forget()
+
+    def _forget(self) -> None:
+        """Later calls must not lean on what the file lacks."""
+        self._last.clear()
+        self._toolsets.clear()
+
+    def _describe(self, describe: Describe, writer: Writer, item: Item) -> tuple[object, list[Piece]]:
+        """Each new thread and subagent sends the same schemas again, which are most of a short call."""
+        if item.identity != TOOLS:
+            return describe(writer, item)
+        if not (toolset := next((known for known in self._toolsets if known[0] == item.content), None)):
+            self._toolsets.appendleft(toolset := describe(writer, item))
+        return toolset
 
     def _open(self, invocation: Invocation) -> Writer:
         if self._writer and not self._writer.in_place():
@@ -146,8 +161,7 @@ class Journal:
                 yield pending
                 self._commit(invocation, pending)
             except Exception as error:
-                # Later calls must not lean on one that was never stored.
-                self._last.clear()
+                self._forget()
                 if ruins_file(error):
                     self.close()
                 self._note_gap(invocation, 1, encodable(describe_error(error)))

@@ -1,12 +1,12 @@
 """LangChain's messages, usage and tool schemas in our terms, and back."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
-from ctxviz.recording.inputs import Item, snapshot
+from ctxviz.recording.events import to_json
+from ctxviz.recording.inputs import TOOLS, Item, snapshot
 from ctxviz.recording.writer import Writer
 from ctxviz.trail.messages import Message, Piece, Role, ToolCall
 
@@ -51,7 +51,7 @@ def input_items(messages: Sequence[BaseMessage], tools: object) -> list[Item]:
     if tools:
         # Schemas go after the system prompt, so that a call only adds to the end of the one before.
         items.insert(
-            int(bool(messages) and isinstance(messages[0], SystemMessage)), Item("tools", tools, tools)
+            int(bool(messages) and isinstance(messages[0], SystemMessage)), Item(TOOLS, tools, tools)
         )
     return items
 
@@ -71,8 +71,7 @@ def describe(writer: Writer, item: Item) -> tuple[object, list[Piece]]:
 def schema_piece(writer: Writer, schema: Mapping[str, Any]) -> Piece:
     inner = schema.get("function") or schema.get("toolSpec") or schema
     name = str(inner.get("name") or schema.get("type") or "tool")
-    text = json.dumps(schema, ensure_ascii=False, default=repr)
-    return writer.piece(Message("system", text, name=name), kind="schema")
+    return writer.piece(Message("system", to_json(schema), name=name), kind="schema")
 
 
 def _schemas(tools: Any) -> list[Mapping[str, Any]]:

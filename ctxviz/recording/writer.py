@@ -46,8 +46,10 @@ class Writer:
             self._identity = self.path.stat()
             # A rollback journal, not WAL: the recording stays one file that can be copied, and read
             # without writing beside it. Like the records, it survives a killed process unsynced.
+            # Small pages waste less of the file, and less is written to the journal.
             self._database.executescript(
-                "PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST;" + events.SCHEMA
+                "PRAGMA page_size = 1024; PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST;"
+                + events.SCHEMA
             )
         except (sqlite3.Error, OSError):
             self.close()  # On a full disk, each event would otherwise leave an empty file.
@@ -88,10 +90,13 @@ class Writer:
     def commit(self, new_events: Collection[events.Event]) -> None:
         bodies, self._bodies = self._bodies, {}
         with self._database as database:
+            # sqlite3 would parse its own BEGIN and COMMIT anew each time. These it keeps prepared.
+            database.execute("BEGIN")
             for key, body in bodies.items():
                 database.execute("INSERT OR IGNORE INTO bodies VALUES (?, ?)", (key, self._compress(body)))
             for event in new_events:
                 database.execute("INSERT INTO events (data) VALUES (?)", (events.encode_event(event),))
+            database.execute("COMMIT")
         if len(self._stored) > _REMEMBERED_BODIES:
             self._stored.clear()
         self._stored.update(bodies)

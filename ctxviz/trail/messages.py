@@ -17,6 +17,7 @@ FIXED_KINDS: frozenset[Kind] = frozenset({"system", "memory", "skills", "schema"
 _TOKENS_PER_MESSAGE = 4
 _TOKENS_PER_MEDIA_BLOCK = 85
 MEDIA_BLOCKS = frozenset({"image", "image_url", "audio", "input_audio", "video", "file", "document"})
+_to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 class ToolCall(Struct):
@@ -25,7 +26,7 @@ class ToolCall(Struct):
     args: Any
 
     def __str__(self) -> str:
-        return f"{self.name}({json.dumps(self.args, ensure_ascii=False, default=str)})"
+        return f"{self.name}({_to_json(self.args)})"
 
 
 class Message(Struct):
@@ -66,10 +67,7 @@ class Message(Struct):
     def shown(self) -> str:
         """The whole message for a reader: text, then other blocks, then tool calls."""
         blocks = [
-            f"[{block.get('type')}]"
-            if is_media(block)
-            else json.dumps(block, ensure_ascii=False, default=str)
-            for block in self.other_blocks
+            f"[{block.get('type')}]" if is_media(block) else _to_json(block) for block in self.other_blocks
         ]
         return "\n".join(filter(None, [self.record_text, *blocks, *map(str, self.tool_calls)]))
 
