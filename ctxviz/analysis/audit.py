@@ -9,11 +9,12 @@ from functools import cached_property
 
 from ctxviz.analysis.conversation_checks import history_warnings
 from ctxviz.analysis.findings import PROBLEMS, WARNINGS, Finding
-from ctxviz.analysis.gists import HistoryGist, history_gist
+from ctxviz.analysis.gists import HistoryGist
 from ctxviz.analysis.links import Link, LinkChecker, gather_links
 from ctxviz.analysis.proof import HistoryProof, name_messages, proof_findings, proofs
-from ctxviz.analysis.record_checks import is_text, record_findings, scan_records
+from ctxviz.analysis.record_checks import record_findings
 from ctxviz.analysis.second_core import second_core
+from ctxviz.analysis.studies import Study, is_studied, study
 from ctxviz.analysis.trail_checks import promises_history, trail_findings
 from ctxviz.trail import wording
 from ctxviz.trail.collector import collector_paused
@@ -147,34 +148,34 @@ class Audit:
 
 @collector_paused()
 def audit(folder: Folder, progress: Progress = silently) -> Audit:
-    with second_core({name: file for name, file in folder.records.items() if is_text(name)}) as collect:
-        findings: list[Finding] = []
+    findings: list[Finding] = []
+    with second_core(folder) as collect:
         for done, trail in enumerate(folder.own_trails):
             progress("Checking trails", done, len(folder.own_trails))
             findings += trail_findings(trail)
-        result = _gathered(folder, progress)
-        scans = scan_records(folder, progress, collect)
-    checker = LinkChecker(folder)
-    findings += [finding for link in result.links for finding in checker.check(link)]
-    previewed = {link.record for link in result.links if link.kind == "preview"}
-    findings += record_findings(folder, scans, result.histories, previewed)
-    return result.with_findings([*findings, *_history_findings(result), *_missing_media(result)])
-
-
-def _gathered(folder: Folder, progress: Progress) -> Audit:
-    """An audit whose links are yet to be checked."""
-    histories = {}
-    candidates = [name for name in folder.records if name.startswith(wording.HISTORY)]
-    for done, name in enumerate(candidates):
-        progress("Reading histories", done, len(candidates))
-        if history := history_gist(folder, name):
-            histories[name] = history
+        studies = _studies(folder, progress, collect)
+    scans = {name: each.scan for name, each in studies.items()}
+    histories = {name: each.history for name, each in studies.items() if each.history}
     links = gather_links(folder, histories)
     previewed = {link.record for link in links if link.kind == "preview"}
     if not previewed.isdisjoint(histories):  # An oversized user message can be a pasted history.
         histories = {name: history for name, history in histories.items() if name not in previewed}
         links = gather_links(folder, histories)
-    return Audit(folder, links, histories, proofs(folder, histories, progress), [])
+    checker = LinkChecker(folder, scans)
+    findings += [finding for link in links for finding in checker.check(link)]
+    findings += record_findings(folder, scans, histories, previewed)
+    result = Audit(folder, links, histories, proofs(folder, histories, progress), [])
+    return result.with_findings([*findings, *_history_findings(result), *_missing_media(result)])
+
+
+def _studies(folder: Folder, progress: Progress, collect: Callable[[], None]) -> dict[str, Study]:
+    """From the last record back, to meet the second process, whose work `collect` takes in."""
+    for done, (name, file) in enumerate(reversed(folder.records.items())):
+        if not is_studied(file):
+            collect()
+            progress("Reading records", done, len(folder.records))
+            study(folder, name)
+    return {name: study(folder, name) for name in folder.records}
 
 
 def settled_audits(read: Callable[[], list[Folder]], progress: Progress = silently) -> list[Audit]:

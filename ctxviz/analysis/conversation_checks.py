@@ -1,12 +1,11 @@
 """Warnings that need only the messages, and so work on a bare history as well as on a trail."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise, repeat
 
 from ctxviz.analysis.findings import Finding
-from ctxviz.analysis.gists import Gist, HistoryGist
+from ctxviz.analysis.gists import Ask, Gist, HistoryGist
 from ctxviz.trail import wording
 from ctxviz.trail.keys import mask_keys
 from ctxviz.trail.policy import Policy
@@ -17,14 +16,12 @@ QUICK_SUCCESSION = 2
 _REPEATED_READS = 3
 _DEFAULT_OFFLOAD = Policy().offload_at or 0
 
-
-class Said(NamedTuple):
-    gist: Gist
-    call: int = 0
+Said = tuple[Gist, int]
+"""A message, and the number of the first call to see it, or 0 where there are no calls."""
 
 
 def message_warnings(
-    said: Sequence[Said],
+    said: Iterable[Said],
     where: str,
     thread: str = "",
     record: str | None = None,
@@ -32,41 +29,39 @@ def message_warnings(
 ) -> Iterator[Finding]:
     """`said` is one agent's messages in order, each once."""
     limit = offload_at or _DEFAULT_OFFLOAD
-    large, idle, reads, read_tokens = [], [], Counter[str](), Counter[str]()
-    asks: Sequence[tuple[str, str, str]] = ()
-    for each in said:
-        gist = each.gist
+    large, idle, reads, read_tokens = [], [], Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    asks: Sequence[Ask] = ()
+    for gist, call in said:
         if gist.role == "assistant":
             asks = gist.asks
-            reads.update(ask.reads for ask in gist.asks if ask.reads)
+            for ask in asks:
+                if ask.reads:
+                    reads[ask.reads] += 1
         elif gist.role == "tool":
-            tools = {tool for _, tool, _ in asks}
-            if gist.tokens > limit and not gist.preview and not (tools and tools <= wording.FILE_TOOLS):
-                large.append(each)
-            if gist.idle_compaction and (not tools or wording.COMPACT_TOOL in tools):
-                idle.append(each)
-            for *_, read in asks:
-                read_tokens[read] += gist.tokens // len(asks)
+            if gist.tokens > limit and not gist.preview and not _only_file_tools(asks):
+                large.append((gist, call))
+            if gist.idle_compaction and (not asks or any(ask.tool == wording.COMPACT_TOOL for ask in asks)):
+                idle.append((gist, call))
+            for ask in asks:
+                if ask.reads:
+                    read_tokens[ask.reads] += gist.tokens // len(asks)
 
     def warn(code: str, message: str, cases: list[Said], evidence: list[str]) -> Finding:
-        tokens = sum(case.gist.tokens for case in cases)
-        return Finding(code, record, message, evidence[:10], tokens=tokens, thread=thread, call=cases[0].call)
+        tokens = sum(gist.tokens for gist, _ in cases)
+        return Finding(code, record, message, evidence[:10], tokens=tokens, thread=thread, call=cases[0][1])
 
     if large:
         message = f"{count(len(large), 'result')} of more than {limit:,} tokens stayed whole in {where}."
-        yield warn(
-            "large-inline-result", message, large, [f"{c.gist.tokens:,} tokens{_at(c)}" for c in large]
-        )
+        evidence = [f"{gist.tokens:,} tokens{_at(call)}" for gist, call in large]
+        yield warn("large-inline-result", message, large, evidence)
     if idle:
         message = f"{count(len(idle), 'compaction')} in {where} removed nothing."
-        yield warn(
-            "idle-compaction", message, idle, [mask_keys(c.gist.idle_compaction) + _at(c) for c in idle]
-        )
-    for read, times in reads.items():
+        evidence = [mask_keys(gist.idle_compaction) + _at(call) for gist, call in idle]
+        yield warn("idle-compaction", message, idle, evidence)
+    for (name, part), times in reads.items():
         if times >= _REPEATED_READS:
-            name = read.rpartition("\n")[0]
-            message, evidence = f"The same part of {name} was read {times} times.", [f"In {where}."]
-            yield Finding("repeated-reads", name, message, evidence, tokens=read_tokens[read], thread=thread)
+            message, tokens = f"The same part of {name} was read {times} times.", read_tokens[name, part]
+            yield Finding("repeated-reads", name, message, [f"In {where}."], tokens=tokens, thread=thread)
 
 
 def history_warnings(record: str, history: HistoryGist, has_trail: bool) -> Iterator[Finding]:
@@ -83,7 +78,7 @@ def history_warnings(record: str, history: HistoryGist, has_trail: bool) -> Iter
     if has_trail:
         return
     messages = history.messages
-    yield from message_warnings([Said(gist) for gist in messages], record, record=record)
+    yield from message_warnings(zip(messages, repeat(0)), record, record=record)
     orphans = [later for one, later in pairwise(messages) if later.role == "tool" and one.role == "user"]
     if orphans:
         message = f"{count(len(orphans), 'tool result')} in {record} came straight after a user's message."
@@ -97,5 +92,9 @@ def history_warnings(record: str, history: HistoryGist, has_trail: bool) -> Iter
         yield Finding("frequent-summaries", record, message, evidence, tokens=tokens)
 
 
-def _at(case: Said) -> str:
-    return f" (call {case.call})" if case.call else ""
+def _only_file_tools(asks: Sequence[Ask]) -> bool:
+    return bool(asks) and all(ask.tool in wording.FILE_TOOLS for ask in asks)
+
+
+def _at(call: int) -> str:
+    return f" (call {call})" if call else ""

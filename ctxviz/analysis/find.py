@@ -9,7 +9,6 @@ from math import inf
 from typing import Literal, NamedTuple
 
 from ctxviz.analysis.paging import first_line_with
-from ctxviz.analysis.record_checks import is_text
 from ctxviz.analysis.summaries import replacements
 from ctxviz.trail import wording
 from ctxviz.trail.calls import Agent
@@ -160,7 +159,7 @@ class _Search:
 
     def _parts(self, record: str) -> list[_Part]:
         file = self._folder.records.get(record)
-        if record in self._copies or file is None or not is_text(record):
+        if record in self._copies or file is None or not wording.is_text_record(record):
             return self._copies.get(record, [])
         if history := self._folder.history(record):
             return list(self._sections(record, history))

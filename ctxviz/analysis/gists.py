@@ -2,13 +2,12 @@
 
 from collections.abc import Collection
 from itertools import starmap
-from typing import NamedTuple
 
 from msgspec import Struct
 
 from ctxviz.analysis.scan import digest_of
 from ctxviz.trail import wording
-from ctxviz.trail.folder import Folder, History
+from ctxviz.trail.folder import History
 from ctxviz.trail.messages import Message, Role, ToolCall
 from ctxviz.trail.text import encodable, estimate_tokens, headline
 
@@ -20,14 +19,16 @@ _EXTRAS = {
 }  # fmt: skip
 
 
-class Ask(NamedTuple):
+class Ask(Struct, array_like=True, gc=False):
+    """A tool call, without its arguments."""
+
     id: str
     tool: str
-    reads: str
-    """The record that it reads, if any, then a line break and which part."""
+    reads: tuple[str, str] | None = None
+    """The record that it reads, and which part."""
 
 
-class Shown(Struct, gc=False):
+class Shown(Struct, array_like=True, gc=False):
     """A preview, with a digest in place of its lines."""
 
     path: str
@@ -35,12 +36,12 @@ class Shown(Struct, gc=False):
     digest: bytes
 
 
-class Gist(Struct, gc=False):
+class Gist(Struct, array_like=True, gc=False):
     role: Role
     tokens: int
-    fingerprint: int
+    fingerprint: bytes
     """The same for a message and for its copy in a history."""
-    cut_fingerprint: int
+    cut_fingerprint: bytes
     """Likewise, were its large arguments truncated."""
     asks: tuple[Ask, ...] = ()
     preview: Shown | None = None
@@ -58,6 +59,7 @@ class HistoryGist(Struct):
     times: list[float]
     damage: str
     damaged_line: int
+    has_plain_form: bool
 
     @property
     def messages(self) -> list[Gist]:
@@ -65,43 +67,34 @@ class HistoryGist(Struct):
 
 
 def gist_of(message: Message, call_ids: Collection[str] = ()) -> Gist:
-    content = message.content
-    text = encodable(content if isinstance(content, str) else " ".join(filter(None, message.texts)))
+    role, content, calls = message.role, message.content, message.tool_calls
+    text = content if isinstance(content, str) else " ".join(filter(None, message.texts))
     # Searching for one character first spares most messages a far slower pass.
     text = (text.replace("\r", "") if "\r" in text else text).strip()
-    fingerprint = hash((message.role, text))
-    gist = Gist(message.role, estimate_tokens(len(text)), fingerprint, fingerprint)
-    if calls := message.tool_calls:
-        whole = _spelled(calls)
-        gist.tokens += estimate_tokens(len(whole))
-        gist.fingerprint = gist.cut_fingerprint = hash((fingerprint, whole))
+    spelled = _spelled(calls) if calls else ""
+    fingerprint = digest_of((role, text, spelled))
+    gist = Gist(role, estimate_tokens(len(text)), fingerprint, fingerprint)
+    if calls:
+        gist.tokens += estimate_tokens(len(spelled))
+        gist.asks = tuple(map(_ask, calls))
         if any(call.name in wording.WRITING_TOOLS for call in calls):
-            gist.cut_fingerprint = hash((fingerprint, _spelled([_cut(call) for call in calls])))
-            gist.fingerprint = gist.cut_fingerprint if wording.ARGUMENT_CUT in whole else gist.fingerprint
-        gist.asks = tuple(Ask(encodable(call.id), call.name, _reads(call)) for call in calls)
-    elif message.role != "assistant":
+            gist.cut_fingerprint = digest_of((role, text, _spelled([_cut(call) for call in calls])))
+            gist.fingerprint = gist.cut_fingerprint if wording.ARGUMENT_CUT in spelled else fingerprint
+    elif role != "assistant":
         if preview := wording.read_preview(message, call_ids):
             digest = digest_of(preview.lines.values()) if preview.lines else b""
             gist.preview = Shown(preview.path, preview.total_lines, digest)
-        if message.role == "tool" and text.startswith(wording.IDLE_COMPACTION):
-            gist.idle_compaction = headline(text)
+        if role == "tool" and text.startswith(wording.IDLE_COMPACTION):
+            gist.idle_compaction = headline(encodable(text))
     if not isinstance(content, str) or ("<" in text and "<file url=" in text):
         _note_blocks(gist, message, text)
     return gist
 
 
-def history_gist(folder: Folder, record: str) -> HistoryGist | None:
-    """None if the record is not a history."""
-    return folder.records[record].remember("gist", lambda: _of_history(folder.history(record, keep=False)))
-
-
-def _of_history(history: History | None) -> HistoryGist | None:
-    if history is None:
-        return None
+def history_gist(history: History) -> HistoryGist:
     sections = [list(starmap(gist_of, wording.with_call_ids(s.messages))) for s in history.sections]
-    return HistoryGist(
-        sections, [section.at for section in history.sections], history.damage, history.damaged_line
-    )
+    times = [section.at for section in history.sections]
+    return HistoryGist(sections, times, history.damage, history.damaged_line, history.has_plain_form)
 
 
 def _spelled(calls: list[ToolCall]) -> str:
@@ -114,12 +107,13 @@ def _cut(call: ToolCall) -> ToolCall:
     return ToolCall("", call.name, [str(value)[: wording.ARGUMENT_KEPT] for value in call.args.values()])
 
 
-def _reads(call: ToolCall) -> str:
-    if call.name != "read_file" or not isinstance(call.args, dict):
-        return ""
-    path = str(call.args.get("file_path"))
-    part = call.args.get("offset") or 0, call.args.get("limit")
-    return f"{wording.record_name(path)}\n{part}" if wording.is_record_path(path) else ""
+def _ask(call: ToolCall) -> Ask:
+    ask = Ask(encodable(call.id), encodable(call.name))
+    if call.name == wording.READ_TOOL and isinstance(call.args, dict):
+        path, part = str(call.args.get("file_path")), (call.args.get("offset") or 0, call.args.get("limit"))
+        if wording.is_record_path(path):
+            ask.reads = wording.record_name(path), repr(part)
+    return ask
 
 
 def _note_blocks(gist: Gist, message: Message, text: str) -> None:

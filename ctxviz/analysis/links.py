@@ -7,7 +7,7 @@ from typing import Literal
 from ctxviz.analysis.comparison import differing_lines, preview_differences, same_text
 from ctxviz.analysis.findings import Difference, Finding
 from ctxviz.analysis.gists import Gist, HistoryGist, Shown, gist_of
-from ctxviz.analysis.scan import survey
+from ctxviz.analysis.scan import Scan
 from ctxviz.trail import wording
 from ctxviz.trail.calls import FileState, Result
 from ctxviz.trail.folder import Folder
@@ -126,8 +126,8 @@ def gather_links(folder: Folder, histories: Mapping[str, HistoryGist]) -> list[L
 
 
 class LinkChecker:
-    def __init__(self, folder: Folder) -> None:
-        self._folder = folder
+    def __init__(self, folder: Folder, scans: Mapping[str, Scan]) -> None:
+        self._folder, self._scans = folder, scans
         self._results = {result.sha256 for trail in folder.own_trails for result in list(trail.results)}
         self._findings: list[Finding] = []
 
@@ -146,11 +146,10 @@ class LinkChecker:
         return list({finding.code: finding for finding in reversed(self._findings)}.values())
 
     def _outcomes(self, link: Link) -> Iterator[tuple[Status, Proof]]:
-        file = self._folder.records.get(link.record)
         was_here = [citation for citation in link.citations if citation.first_sight]
-        if file is None:
+        if link.record not in self._scans:
             yield self._absent(link, was_here), ""
-        elif not survey(file).whole:
+        elif not self._scans[link.record].whole:
             yield "unchecked", ""
         elif link.kind == "summary":
             yield "verified", "existence"
@@ -174,12 +173,11 @@ class LinkChecker:
         original, first_sight = citation.original, citation.first_sight
         if not (known := original or first_sight):
             return None
-        file = self._folder.records[link.record]
-        found, second = (
-            survey(file).sha256,
-            self._folder.records.get(wording.second_name(link.record, known.sha256)),
-        )
-        if known.sha256 == found or (second and survey(second).sha256 == known.sha256):
+        file, found = self._folder.records[link.record], self._scans[link.record].sha256
+        if known.sha256 == found:
+            return "verified", "hash"
+        second = self._scans.get(wording.second_name(link.record, known.sha256))
+        if second and second.sha256 == known.sha256:
             return "verified", "hash"
         if first_sight and first_sight.sha256 == found and found not in self._results:
             return None  # A middleware changed the result before it was stored, and nothing has since.
@@ -196,7 +194,7 @@ class LinkChecker:
         return "mismatch", "hash"
 
     def _by_lines(self, link: Link, citation: Citation) -> tuple[Status, Proof]:
-        shown, found = citation.shown, survey(self._folder.records[link.record])
+        shown, found = citation.shown, self._scans[link.record]
         if shown and (shown.total_lines, shown.digest) in (
             (found.lines, found.edges),
             (None, found.first_ten),

@@ -21,7 +21,7 @@ from ctxviz.trail.progress import Progress
 from ctxviz.trail.text import count, encodable, headline
 
 _NAMED_MESSAGES = 20
-_Places = dict[int, list[int]]
+_Places = dict[bytes, list[int]]
 """For each fingerprint, the indexes of the history's messages that have it, last first."""
 
 

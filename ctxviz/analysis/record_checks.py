@@ -1,33 +1,17 @@
 """The checks that need only a record's own bytes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from ctxviz.analysis.findings import Finding
 from ctxviz.analysis.gists import HistoryGist
-from ctxviz.analysis.scan import SURVEY, Scan, digest_of, scan, survey
+from ctxviz.analysis.scan import Scan, digest_of
 from ctxviz.trail import wording
 from ctxviz.trail.folder import Folder
-from ctxviz.trail.progress import Progress
 from ctxviz.trail.text import count, estimate_tokens
 
 _BLANK = digest_of([])
 _LISTED = 10
-
-
-def is_text(record: str) -> bool:
-    return not record.startswith((wording.MEDIA, wording.BLOBS))
-
-
-def scan_records(folder: Folder, progress: Progress, collect: Callable[[], None]) -> dict[str, Scan]:
-    """`collect` takes in what a second process has done meanwhile."""
-    scans: dict[str, Scan] = {}
-    for name, file in folder.records.items():
-        if not file.knows(SURVEY):
-            collect()
-            progress("Reading records", len(scans), len(folder.records))
-        scans[name] = survey(file) if is_text(name) else scan(file, text=False)
-    return scans
 
 
 def record_findings(
@@ -44,7 +28,7 @@ def record_findings(
             yield Finding("history-damaged", name, f"{name}: {history.damage}", line=history.damaged_line)
         elif found.error:
             yield Finding("unreadable-file", name, f"{name} cannot be read: {found.error}.")
-        elif not is_text(name):
+        elif not wording.is_text_record(name):
             yield from _named_by_hash(name, found)
         elif not history and name not in previewed:
             yield from _uncited_findings(name, found)

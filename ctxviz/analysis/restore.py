@@ -9,7 +9,7 @@ from ctxviz.analysis.audit import Audit, audit
 from ctxviz.analysis.export import files_of, write_files
 from ctxviz.analysis.links import Link
 from ctxviz.analysis.restore_history import inline_media, mended_history
-from ctxviz.analysis.scan import survey
+from ctxviz.analysis.studies import study
 from ctxviz.analysis.trail_checks import promises_history
 from ctxviz.trail import wording
 from ctxviz.trail.calls import Result
@@ -91,7 +91,7 @@ def mend(found: Audit) -> tuple[dict[str, File], Restored]:
 def _results_to_write(folder: Folder, link: Link) -> list[tuple[str, Trail, Result]]:
     """Every version that the folder lacks. Of results that shared a name, the one in place keeps it."""
     versions = {c.original.sha256: (c.trail, c.original) for c in link.citations if c.trail and c.original}
-    present = survey(folder.records[link.record]).sha256 if link.record in folder.records else None
+    present = study(folder, link.record).scan.sha256 if link.record in folder.records else None
     keeps_name = present if present in versions else next(reversed(versions), None)
     names = {
         sha: link.record if sha == keeps_name else wording.second_name(link.record, sha) for sha in versions
@@ -99,7 +99,7 @@ def _results_to_write(folder: Folder, link: Link) -> list[tuple[str, Trail, Resu
     return [
         (name, *versions[sha])
         for sha, name in names.items()
-        if name not in folder.records or survey(folder.records[name]).sha256 != sha
+        if name not in folder.records or study(folder, name).scan.sha256 != sha
     ]
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import re
 from collections.abc import Iterable, Iterator
 from typing import IO
 
@@ -13,25 +14,25 @@ from ctxviz.trail.keys import find_keys, masked
 from ctxviz.trail.text import to_bytes
 
 BOM = "\ufeff"
-SURVEY = "survey"
 _BLOCK = 2 << 20
 _OTHER_BREAKS = "\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _HEAD_LINES = 2 * wording.PREVIEW_EDGE_LINES
+_OPENING_LINES = re.compile(rf"(?:[^\n]*+\n){{1,{_HEAD_LINES}}}")
 _MOST_KEYS = 20
 
 
-class Scan(Struct, gc=False):
+class Scan(Struct, array_like=True, gc=False):
     sha256: bytes = b""
     lines: int = 0
-    head: list[str] = []
-    tail: list[str] = []
+    head: tuple[str, ...] = ()
+    tail: tuple[str, ...] = ()
     """The first and last lines, clipped as a preview clips them."""
     edges: bytes = b""
     first_ten: bytes = b""
     """Digests of the lines that a preview shows, in its present form and in its oldest."""
     long_line: int = 0
     """The number of the first line that `read_file` cannot return whole."""
-    keys: list[tuple[int, str]] = []
+    keys: tuple[tuple[int, str], ...] = ()
     """Key-like strings, masked, by line."""
     error: str = ""
     whole: bool = False
@@ -48,16 +49,13 @@ def scan(file: File, *, text: bool = True, undo_crlf: bool = False, keep: bool =
     return file.remember(("scan", text, undo_crlf), lambda: _scan(file, text, undo_crlf), keep)
 
 
-def survey(file: File) -> Scan:
-    """A scan of text without its first and last lines, so that one of every record fits in memory."""
-    return file.remember(SURVEY, lambda: _without_lines(_scan(file, is_text=True, undo_crlf=False)))
-
-
-def _without_lines(found: Scan) -> Scan:
+def survey(file: File, is_text: bool) -> Scan:
+    """A scan with digests for its first and last lines, so that one of every record fits in memory."""
+    found = _scan(file, is_text, undo_crlf=False)
     head, tail = ([line[: wording.PREVIEW_LINE_LIMIT] for line in part] for part in (found.head, found.tail))
     found.first_ten = digest_of(head)
     found.edges = digest_of(head[: len(tail)] + tail) if found.lines > len(head) else found.first_ten
-    found.head = found.tail = []
+    found.head = found.tail = ()
     return found
 
 
@@ -119,10 +117,15 @@ def _note_lines(found: Scan, text: str) -> str:
             found.long_line = found.lines + text.count("\n", 0, start) + 1
         start = last_break + 1
     if end >= 0:
+        # Only the two ends are split, because splitting copies all that is left over.
         if wanted := _HEAD_LINES - len(found.head):
-            found.head += [line[:clip] for line in text.split("\n", wanted)[:-1]]
-        last = text.rsplit("\n", wording.PREVIEW_EDGE_LINES + 1)[:-1][-wording.PREVIEW_EDGE_LINES :]
-        found.tail = [*found.tail, *(line[:clip] for line in last)][-wording.PREVIEW_EDGE_LINES :]
+            opening = next(_OPENING_LINES.finditer(text))[0]
+            found.head += tuple([line[:clip] for line in opening.split("\n")[:-1][:wanted]])
+        start = end
+        for _ in range(wording.PREVIEW_EDGE_LINES):
+            start = text.rfind("\n", 0, max(start, 0))
+        last = [line[:clip] for line in text[start + 1 : end].split("\n")]
+        found.tail = (*found.tail, *last)[-wording.PREVIEW_EDGE_LINES :]
         found.lines += text.count("\n")
     return text[end + 1 : end + 2 + limit]
 
@@ -130,6 +133,6 @@ def _note_lines(found: Scan, text: str) -> str:
 def _note_keys(found: Scan, block: bytes) -> None:
     for key in find_keys(block) if len(found.keys) < _MOST_KEYS else ():
         before = with_lf(block[: key.start()].decode(errors="replace"))
-        found.keys.append((found.lines + before.count("\n") + 1, masked(key[0])))
+        found.keys += ((found.lines + before.count("\n") + 1, masked(key[0])),)
         if len(found.keys) == _MOST_KEYS:
             break

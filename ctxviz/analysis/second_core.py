@@ -1,6 +1,6 @@
-"""Survey a large folder's records in a second process, while this one reads histories and trails.
+"""Study a large folder's records in a second process as well as in this one.
 
-That process starts from the last record and this one from the first, so if it is slow or fails, this
+That process starts from the first record and this one from the last, so if it is slow or fails, this
 one simply does more. multiprocessing would run the caller's script again, and threads share one core.
 """
 
@@ -8,43 +8,52 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import NamedTuple
 
 import msgspec
 
-from ctxviz.analysis.scan import SURVEY, Scan, survey
-from ctxviz.trail.folder import File
+from ctxviz.analysis.studies import Study, adopt, is_studied, study
+from ctxviz.sources.assembly import new_folder
+from ctxviz.trail.collector import collector_paused
+from ctxviz.trail.folder import File, Folder
 
-WORTH_A_PROCESS = 64 << 20
+WORTH_A_PROCESS = 32 << 20
 """Bytes. Fewer are read in the time that it takes to start one."""
 
 
+class _Order(NamedTuple):
+    record: str
+    path: bytes
+    size: int
+
+
 @contextmanager
-def second_core(records: Mapping[str, File]) -> Iterator[Callable[[], None]]:
-    """Gives a function that hands each file the survey of it that has arrived, if any."""
-    files = [file for file in reversed(list(records.values())) if file.local and not file.knows(SURVEY)]
-    if sum(file.size for file in files) < WORTH_A_PROCESS:
+def second_core(folder: Folder) -> Iterator[Callable[[], None]]:
+    """Gives a function that takes in the studies that have arrived."""
+    files = {name: file for name, file in folder.records.items() if file.local and not is_studied(file)}
+    if sum(file.size for file in files.values()) < WORTH_A_PROCESS:
         yield lambda: None
         return
+    _keep_buffers()
     with tempfile.TemporaryDirectory(prefix="ctxviz-") as scratch:
-        paths, surveys = Path(scratch, "paths"), Path(scratch, "surveys")
-        paths.write_bytes(b"\0".join(os.fsencode(file.local or "") for file in files))
-        surveys.touch()
+        orders, studies = Path(scratch, "orders"), Path(scratch, "studies")
+        listed = [_Order(name, os.fsencode(file.local or ""), file.size) for name, file in files.items()]
+        orders.write_bytes(msgspec.msgpack.encode(listed))
+        studies.touch()
         # -P: the working directory may be the very folder under audit, and nothing is imported from it.
-        command = [sys.executable, "-P", "-m", __name__, str(paths), str(surveys)]
-        with surveys.open("rb") as arriving, subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        command = [sys.executable, "-P", "-m", __name__, str(orders), str(studies)]
+        with studies.open("rb") as arriving, subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
             waiting, unfinished = iter(files), b""
-            decode = msgspec.json.Decoder(Scan).decode
+            decode = msgspec.json.Decoder(Study).decode
 
             def collect() -> None:
                 nonlocal unfinished
                 *lines, unfinished = (unfinished + arriving.read()).split(b"\n")
-                for line, file in zip(lines, waiting, strict=False):
-                    file.remember(SURVEY, partial(decode, line))
+                for line, record in zip(lines, waiting, strict=False):
+                    adopt(folder, record, decode(line))
 
             try:
                 yield collect
@@ -52,15 +61,23 @@ def second_core(records: Mapping[str, File]) -> Iterator[Callable[[], None]]:
                 process.kill()
 
 
-def _survey_all(paths: Path, surveys: Path) -> None:
-    with surveys.open("ab", buffering=0) as results:
-        for path in map(os.fsdecode, paths.read_bytes().split(b"\0")):
-            results.write(msgspec.json.encode(survey(File(path, 0, partial(_open, path)))) + b"\n")
+def _keep_buffers() -> None:
+    """glibc gives large buffers back after each file, and faulting them in again takes a fifth of the time.
+
+    It keeps twice the size of the largest block that it has seen freed, so it is shown one.
+    """
+    bytes(8 << 20)
 
 
-def _open(path: str) -> IO[bytes]:
-    return open(path, "rb")
+@collector_paused()
+def _study_all(orders: Path, studies: Path) -> None:
+    _keep_buffers()
+    folder = new_folder("")
+    with studies.open("ab", buffering=0) as results:
+        for record, path, size in msgspec.msgpack.decode(orders.read_bytes(), type=list[_Order]):
+            folder.records = {record: File.on_disk(os.fsdecode(path), size)}
+            results.write(msgspec.json.encode(study(folder, record)) + b"\n")
 
 
 if __name__ == "__main__":
-    _survey_all(*map(Path, sys.argv[1:]))
+    _study_all(*map(Path, sys.argv[1:]))

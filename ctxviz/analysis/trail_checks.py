@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import median
 
 from ctxviz.analysis.changes import UNSTORED, Cause, changes, on_demand
-from ctxviz.analysis.conversation_checks import QUICK_SUCCESSION, Said, message_warnings
+from ctxviz.analysis.conversation_checks import QUICK_SUCCESSION, message_warnings
 from ctxviz.analysis.findings import Finding
 from ctxviz.analysis.gists import Gist, gist_of
 from ctxviz.trail import wording
@@ -20,7 +20,7 @@ _NEARLY_FULL = 0.9
 _FAIR_ESTIMATE = (0.7, 1.4)
 _ENOUGH_CALLS = 5
 """Fewer say nothing about which tools an agent needs."""
-_READING_TOOLS = ("read_file", "grep")
+_READING_TOOLS = (wording.READ_TOOL, "grep")
 """Worth their schemas even if unused: without them no record can be read."""
 
 
@@ -65,7 +65,7 @@ class _Window:
         self._gists: Mapping[Piece, Gist] = trail.digest(talk, gist_of)
 
     def findings(self) -> Iterator[Finding]:
-        said, policy = [Said(self._gists[piece], call) for piece, call in self._said], self._trail.policy
+        said, policy = [(self._gists[piece], call) for piece, call in self._said], self._trail.policy
         offload_at = policy.offload_at if policy else None
         yield from message_warnings(said, self._name, self._trail.id, offload_at=offload_at)
         yield from self._bad_summaries()

@@ -1,26 +1,20 @@
 """Split a history file into sections and messages. One file can mix the XML and plain forms."""
 
-import html
-import json
 import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
+from functools import cached_property
 
 from ctxviz.sources import limits
 from ctxviz.sources.plain_history import PlainForm
+from ctxviz.sources.xml_history import xml_message
 from ctxviz.trail.folder import File, History, Section
-from ctxviz.trail.messages import Message, Role, ToolCall
+from ctxviz.trail.messages import Message
 from ctxviz.trail.text import with_lf_ends
-from ctxviz.trail.wording import HEADING
+from ctxviz.trail.wording import HEADING, heading_time
 
-_SPACE = re.compile(r"\s*")
-_OPENING = re.compile(r"<message type=\"([^\"<>]*)\">")
+_NOT_SPACE = re.compile(r"\S")
+_OPENING = re.compile(r"\s*+<message type=\"([^\"<>]*)\">")
 _NEXT_MARKER = re.compile(rf"<message type=\"|{HEADING.pattern}")
-_TOOL_CALL = re.compile(r"""\n *<tool_call id=("[^"]*"|'[^']*') name=("[^"]*"|'[^']*')>([^<]*)</tool_call>""")
-_BLOCK = re.compile(r" ?<(\w++)([^<>]*?)(?:/>|>([^<]*)</\1>) ?")
-_URL = re.compile(r"""url=("[^"]*"|'[^']*')""")
-_PART_OPENINGS = ("<message ", "\nHuman:", "\nAI:", "\nTool:", "\nSystem:", "## ")
-_ROLES: dict[str, Role] = {"ai": "assistant", "tool": "tool", "function": "tool", "system": "system"}
 
 
 def opens_like_history(file: File) -> bool:
@@ -37,47 +31,84 @@ def read_history(file: File, known: Callable[[], Iterable[Message]]) -> History 
     try:
         limits.check_parsed(file.size)
         # Bytes that are not UTF-8 are reported when the file is scanned, as for any record.
-        text = file.read().decode("utf-8-sig", errors="replace")
-        limits.check_parts(text, _PART_OPENINGS, limits.MAX_MESSAGES, "messages")
+        return parse_history(file.read().decode("utf-8-sig", errors="replace"), known)
     except OSError as error:
         return History([], f"It could not be read: {error}.")
-    return parse_history(text, known)
 
 
 def parse_history(text: str, known: Callable[[], Iterable[Message]] = tuple) -> History:
-    text = with_lf_ends(text)
-    history, plain, at = History([]), None, 0
-    while (at := _skip_space(text, at)) < len(text):
-        section = history.sections[-1] if history.sections else None
-        damage = ""
-        if heading := HEADING.match(text, at):
-            history.sections.append(Section(heading[0], _seconds(heading[1]), []))
-            start, at = at, heading.end()
-            if len(text) - at < 3:
-                damage = "It ends after a heading"
-        elif section and (opening := _OPENING.match(text, at)):
-            if (end := _end_of_message(text, opening.end())) > 0:
-                section.messages.append(_xml_message(opening[1], text[opening.end() : end]))
-                start, at = at, end + len("</message>")
+    """Raises OSError if it has too many messages."""
+    return _Parser(with_lf_ends(text), known).parse()
+
+
+class _Parser:
+    """Each `_read` method takes the place where something starts, and gives the place where it ends."""
+
+    def __init__(self, text: str, known: Callable[[], Iterable[Message]]) -> None:
+        self._text, self._known, self._history = text, known, History([])
+        self._parts = 0
+
+    def parse(self) -> History:
+        text, sections, at = self._text, self._history.sections, 0
+        while following := _NOT_SPACE.search(text, at):
+            at = following.start()
+            if heading := HEADING.match(text, at):
+                at = self._read_heading(heading)
+            elif sections and _OPENING.match(text, at):
+                at = self._read_xml_messages(at, sections[-1].messages)
+            elif sections and not sections[-1].messages and PlainForm.opens(text, at):
+                at = self._read_plain_section(at, sections[-1])
             else:
-                start, at, damage = at, _next_marker(text, opening.end()), "A message is cut short"
-        elif section and not section.messages and PlainForm.opens(text, at):
-            plain = plain or PlainForm(text, known(), _seconds)
-            start, at = at, plain.read_section(at, section)
-            if at == len(text) and not text.endswith("\n"):
-                section.messages.pop()
-                start, damage = at, "It ends inside a message, or its closing blank line was removed"
-        else:
-            start, at, damage = (
-                at,
-                _next_marker(text, at + 1),
-                "Text that is neither a heading nor a message starts",
-            )
-        if damage and not history.damage:
-            line = text.count("\n", 0, start) + 1
+                self._note_damage("Text that is neither a heading nor a message starts", at)
+                at = _next_marker(text, at + 1)
+            self._count_part()
+        return self._history
+
+    def _read_heading(self, heading: re.Match[str]) -> int:
+        self._history.sections.append(Section(heading[0], heading_time(heading[1]), []))
+        if len(self._text) - heading.end() < 3:
+            self._note_damage("It ends after a heading", heading.start())
+        return heading.end()
+
+    def _read_xml_messages(self, at: int, messages: list[Message]) -> int:
+        text = self._text
+        while opening := _OPENING.match(text, at):
+            start = opening.end()
+            if (end := _end_of_message(text, start)) < 0:
+                self._note_damage("A message is cut short", start)
+                return _next_marker(text, start)
+            messages.append(xml_message(opening[1], text[start:end]))
+            at = end + len("</message>")
+            self._count_part()
+        return at
+
+    def _read_plain_section(self, at: int, section: Section) -> int:
+        self._history.has_plain_form = True
+        text, end = self._text, at
+        for message, stop in self._plain.messages(at, section):
+            section.messages.append(message)
+            end = stop
+            self._count_part()
+        if end == len(text) and not text.endswith("\n"):
+            section.messages.pop()
+            self._note_damage("It ends inside a message, or its closing blank line was removed", end)
+        return end
+
+    @cached_property
+    def _plain(self) -> PlainForm:
+        return PlainForm(self._text, self._known())
+
+    def _count_part(self) -> None:
+        self._parts += 1
+        if self._parts > limits.MAX_MESSAGES:
+            raise OSError(f"it has more than the limit of {limits.MAX_MESSAGES:,} messages")
+
+    def _note_damage(self, damage: str, at: int) -> None:
+        history = self._history
+        if not history.damage:
+            line = self._text.count("\n", 0, at) + 1
             history.damage, history.damaged_line = f"{damage} at line {line:,}.", line
             history.damaged_section = len(history.sections) - 1
-    return history
 
 
 def _end_of_message(text: str, start: int) -> int:
@@ -89,63 +120,6 @@ def _end_of_message(text: str, start: int) -> int:
     return text.find("</message>", markup, following if following > 0 else len(text))
 
 
-def _skip_space(text: str, at: int) -> int:
-    space = _SPACE.match(text, at)
-    return space.end() if space else at
-
-
 def _next_marker(text: str, at: int) -> int:
     marker = _NEXT_MARKER.search(text, at)
     return marker.start() if marker else len(text)
-
-
-def _seconds(timestamp: str) -> float:
-    try:
-        moment = datetime.fromisoformat(timestamp)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    except ValueError:
-        return 0.0
-
-
-def _xml_message(kind: str, body: str) -> Message:
-    # Content is escaped, so any "<" is markup. A strict XML parser would refuse its raw form feeds.
-    message = Message(_ROLES.get(kind, "user"))
-    if "<" in body and ("<tool_call " in body or "<function_call " in body):
-        message.tool_calls = [
-            ToolCall(_attribute(call_id), _attribute(name), _arguments(_unescape(arguments)))
-            for call_id, name, arguments in _TOOL_CALL.findall(body)
-        ]
-        body = body.partition("<content>")[2].rpartition("</content>")[0]
-    message.content = _blocks(body) if "<" in body else _unescape(body)
-    return message
-
-
-def _blocks(body: str) -> list[object]:
-    blocks: list[object] = []
-    end = 0
-    for block in _BLOCK.finditer(body):
-        kind, attributes, inner = block.groups()
-        url = _URL.search(attributes)
-        details = {"url": _attribute(url[1])} if url else {kind: _unescape(inner or "")}
-        blocks += [_unescape(body[end : block.start()]), {"type": kind, **details}]
-        end = block.end()
-    return [block for block in [*blocks, _unescape(body[end:])] if block]
-
-
-def _attribute(quoted: str) -> str:
-    return html.unescape(quoted[1:-1])
-
-
-def _unescape(text: str) -> str:
-    """Text has only these three entities, and on a page of markup this is many times quicker than html's."""
-    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&") if "&" in text else text
-
-
-def _arguments(text: str) -> object:
-    try:
-        value = json.loads(text)
-        return (
-            limits.within_nesting(value) if text.count("[") + text.count("{") > limits.MAX_NESTING else value
-        )
-    except (ValueError, RecursionError):
-        return text

@@ -56,7 +56,7 @@ def refusing(reason: str) -> Callable[[], IO[bytes]]:
 def local_file(path: str, status: os.stat_result) -> File:
     if not stat.S_ISREG(status.st_mode):
         return File(_posix(path), 0, refusing("it is not an ordinary file"))
-    return File(_posix(path), status.st_size, lambda: open(path, "rb"), status.st_mtime, local=path)
+    return File.on_disk(path, status.st_size, status.st_mtime)
 
 
 def list_directory(top: Path) -> Listing:

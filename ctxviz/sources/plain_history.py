@@ -4,12 +4,12 @@ import ast
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 
 from ctxviz.sources.limits import within_nesting
 from ctxviz.trail.folder import Section
 from ctxviz.trail.messages import Message, Role, ToolCall
-from ctxviz.trail.wording import HEADING
+from ctxviz.trail.wording import HEADING, heading_time
 
 _ROLES: dict[str, Role] = {"Human": "user", "AI": "assistant", "Tool": "tool", "System": "system"}
 _LABELS = {role: label for label, role in _ROLES.items()}
@@ -24,32 +24,26 @@ _MAX_CALLS_CHARACTERS = 1_000_000
 
 
 class PlainForm:
-    def __init__(self, text: str, known: Iterable[Message], seconds: Callable[[str], float]) -> None:
-        self._text, self._seconds = text, seconds
-        self._quoted = _spans_of(text, known)
+    def __init__(self, text: str, known: Iterable[Message]) -> None:
+        self._text, self._quoted = text, _spans_of(text, known)
 
     @staticmethod
     def opens(text: str, at: int) -> bool:
         return bool(_OPENING.match(text, at))
 
-    def read_section(self, start: int, section: Section) -> int:
-        """Add the messages from `start` to the section, and say where it ends."""
-        text, starts, end = self._text, [start], len(self._text)
+    def messages(self, start: int, section: Section) -> Iterator[tuple[Message, int]]:
+        """The section's messages from `start`, each with the place where it ends."""
+        text, javascript = self._text, section.heading.endswith("Z")
         for marker in _MARKER.finditer(text, start):
-            if self._is_quoted(marker.start()):
+            end = marker.start()
+            # A quoted heading is from an earlier time.
+            if self._is_quoted(end) or not (marker["role"] or heading_time(marker[2]) > section.at):
                 continue
-            if marker["role"]:
-                starts.append(marker.start() + 1)
-            elif self._seconds(marker[2]) > section.at:  # A quoted heading is from an earlier time.
-                end = marker.start()
-                break
-        javascript = section.heading.endswith("Z")
-        stops = [following - 1 for following in starts[1:]]
-        sources = [text[begin:stop] for begin, stop in zip(starts, [*stops, end], strict=True)]
-        if end == len(text):
-            sources[-1] = sources[-1].removesuffix("\n").removesuffix("\n")
-        section.messages += [_message(source, javascript) for source in sources]
-        return end
+            yield _message(text[start:end], javascript), end
+            if not marker["role"]:
+                return
+            start = end + 1
+        yield _message(text[start:].removesuffix("\n").removesuffix("\n"), javascript), len(text)
 
     def _is_quoted(self, at: int) -> bool:
         index = bisect_right(self._quoted, (at, len(self._text)))

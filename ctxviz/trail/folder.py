@@ -1,5 +1,6 @@
 """An offload folder, wherever its files really are."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -34,6 +35,10 @@ class File:
     @classmethod
     def holding(cls, path: str, data: bytes) -> "File":
         return cls(path, len(data), lambda: BytesIO(data))
+
+    @classmethod
+    def on_disk(cls, path: str, size: int, modified: float = 0.0) -> "File":
+        return cls(path.replace(os.sep, "/"), size, lambda: open(path, "rb"), modified, local=path)
 
     @property
     def name(self) -> str:
@@ -70,6 +75,8 @@ class History:
     """What is wrong with the file, if anything."""
     damaged_line: int = 0
     damaged_section: int = -1
+    has_plain_form: bool = False
+    """Whether any section is in the form that escapes nothing, where a trail settles what is quoted."""
 
     @property
     def messages(self) -> list[Message]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec import Struct
@@ -37,6 +38,7 @@ READ_FILE_LIMIT = 80_000
 """Characters that one `read_file` returns by default. It pages by line, so a longer line is cut."""
 
 COMPACT_TOOL = "compact_conversation"
+READ_TOOL = "read_file"
 TASK_TOOL = "task"
 FILE_TOOLS = frozenset({"ls", "glob", "grep", "read_file", "edit_file", "write_file", "delete"})
 """Their results are never offloaded."""
@@ -112,6 +114,10 @@ def record_name(cited: str) -> str:
 
 def is_record_path(path: str) -> bool:
     return unicodedata.normalize("NFC", encodable(path)).endswith(record_name(path))
+
+
+def is_text_record(record: str) -> bool:
+    return not record.startswith((MEDIA, BLOBS))
 
 
 def record_directory(name: str) -> str | None:
@@ -245,6 +251,15 @@ def _system_kind(text: str) -> Literal["system", "memory", "skills"]:
 def second_name(record: str, sha256: bytes) -> str:
     """Ours: where a result goes when another already has its name."""
     return f"{record}-{sha256.hex()[:8]}"
+
+
+def heading_time(timestamp: str) -> float:
+    """In seconds since the epoch, or 0 if there is no such time."""
+    try:
+        moment = datetime.fromisoformat(timestamp)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except ValueError:
+        return 0.0
 
 
 def section_heading(timestamp: str) -> str:

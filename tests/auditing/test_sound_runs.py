@@ -16,7 +16,7 @@ from langgraph.store.memory import InMemoryStore
 from ctxviz import safe_backend
 from ctxviz.analysis import audit as auditing
 from ctxviz.analysis import second_core
-from ctxviz.analysis.scan import SURVEY, survey
+from ctxviz.analysis.studies import is_studied, study
 from ctxviz.sources import Source, load
 from tests.auditing.commands import audited, outcomes, printed_json, problems
 from tests.auditing.corpus import assert_answer
@@ -150,8 +150,9 @@ def test_a_second_process_gives_the_same_answer(case, monkeypatch, name):
     assert_answer(name, path)
 
     [alone], [helped] = load([path]), load([path])
-    with second_core.second_core(helped.records) as collect:
-        while not all(file.knows(SURVEY) for file in helped.records.values()):
+    last = next(reversed(helped.records.values()))
+    with second_core.second_core(helped) as collect:
+        while not is_studied(last):
             time.sleep(0.01)
             collect()
-    assert list(map(survey, helped.records.values())) == list(map(survey, alone.records.values()))
+    assert all(study(helped, record) == study(alone, record) for record in alone.records)
