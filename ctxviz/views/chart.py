@@ -26,6 +26,8 @@ _MARKERS = {
     "dropped": ("x", palette.BAD),
     "error": ("circle-x-open", palette.BAD),
 }
+_MOST_APART = 120
+"""Bars with gaps between them."""
 _MOST_LABELS = 8
 _MOST_TOOLS = 40
 
@@ -72,7 +74,7 @@ class Chart:
         return list(self.axis.bars(self.calls))
 
     def _bar_trace(self, heights: Sequence[float], **more: object) -> Trace:
-        width = self.axis.step * (0.84 if len(self._bars) <= 120 else 1)
+        width = self.axis.step * (0.84 if len(self._bars) <= _MOST_APART else 1)
         return {"type": "bar", "x": [bar.x for bar in self._bars], "y": heights, "width": width, **more}
 
     def _stacks(self) -> Iterator[Trace]:
@@ -81,7 +83,22 @@ class Chart:
             if kind == "schema" and self.each_tool:
                 yield from self._tools(name, colour)
             elif any(heights := [part.get(kind, 0) for part in parts]):
-                yield self._bar_trace(heights, name=name, marker={"color": colour}, hoverinfo="skip")
+                yield self._layer(heights, colour) | {"name": name, "hoverinfo": "skip"}
+
+    def _layer(self, heights: list[int], colour: str) -> Trace:
+        if len(self._bars) <= _MOST_APART or self.each_tool:
+            return self._bar_trace(heights, marker={"color": colour})
+        # Bars that touch look the same as one stepped area, which is far quicker to draw.
+        at, step = dict(zip((bar.x for bar in self._bars), heights, strict=True)), self.axis.step
+        slots = [self.axis.x(n) for n in range(self.axis.first - step, self.axis.last + step + 1, step)]
+        return {
+            "x": slots,
+            "y": [at.get(x, 0) for x in slots],
+            "stackgroup": "tokens",
+            "mode": "none",
+            "line": {"shape": "hvh"},
+            "fillcolor": colour,
+        }
 
     def _tools(self, name: str, colour: str) -> Iterator[Trace]:
         sizes = [Counter[str]() for _ in self._bars]
@@ -150,7 +167,10 @@ class Chart:
                 if labelled and self._apart(name, [bar.x for bar, _, _ in marks])
                 else "markers",
                 "x": [bar.x for bar, _, _ in marks],
-                "y": [self._fell_from(name, bar) + top * (0.075 * level - 0.03) for bar, level, _ in marks],
+                "y": [
+                    self._fell_from(bar, happened[0][0]) + top * (0.075 * level - 0.03)
+                    for bar, level, happened in marks
+                ],
                 "marker": {"symbol": symbol, "color": colour, "size": 13 if len(marks) < 40 else 7},
                 "text": [happened[0][1] for _, _, happened in marks],
                 "textposition": [
@@ -176,9 +196,9 @@ class Chart:
         least = max(self.axis.last - self.axis.first, self.fewest_slots) * 0.12
         return "summary" in name or all(right - left > least for left, right in pairwise(places))
 
-    def _fell_from(self, name: str, bar: Bar) -> int:
+    def _fell_from(self, bar: Bar, call: Call) -> int:
         """A summary's marker hangs at the height of the call before, where its label has room."""
-        before = self.trail.before(bar.peak) if "summary" in name else None
+        before = self.trail.before(call) if call.summary else None
         return max(bar.peak.input_tokens, round(before.input_tokens * 0.8) if before else 0)
 
     def _beneath(self, top: float) -> Iterator[Trace]:
