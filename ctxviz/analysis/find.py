@@ -1,5 +1,6 @@
 """Where some text was at each call: in the input, within the agent's reach, or neither."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,10 +13,11 @@ from ctxviz.analysis.paging import first_line_with
 from ctxviz.analysis.summaries import replacements
 from ctxviz.trail import wording
 from ctxviz.trail.calls import Agent
+from ctxviz.trail.collector import collector_paused
 from ctxviz.trail.errors import Unusable
-from ctxviz.trail.folder import Folder, History
-from ctxviz.trail.messages import Message, Piece
-from ctxviz.trail.text import encodable, with_lf_ends
+from ctxviz.trail.folder import Folder
+from ctxviz.trail.messages import Piece
+from ctxviz.trail.text import encodable, to_bytes, with_lf_ends
 from ctxviz.trail.trail import Trail
 
 State = Literal["absent", "context", "reachable", "stranded", "gone"]
@@ -62,6 +64,15 @@ class _Part:
     leads: set[str]
 
 
+class _Section(NamedTuple):
+    """One section of a history, ready for any search."""
+
+    at: float
+    messages: list[bytes]
+    leads: set[str]
+
+
+@collector_paused()
 def find(folder: Folder, trail: Trail, text: str) -> list[Sighting]:
     """One sighting for each of the trail's calls. The text must match exactly, but for its line ends."""
     if not text.strip():
@@ -75,16 +86,27 @@ class _Search:
         self._calls, self._results = list(trail.calls), list(trail.results)
         self._holding: set[Piece] = set()
         self._leads: dict[Piece, set[str]] = {}
-        prompts = {piece for call in self._calls if call.kind == "summary" for piece in call.added}
-        pieces = [piece for call in self._calls for piece in (*call.added, call.reply) if piece]
-        for piece, message in trail.messages(list(dict.fromkeys(pieces + [r.piece for r in self._results]))):
-            searchable = _searchable(message)
-            # A summariser is sent the conversation as XML.
-            if text in searchable or (piece in prompts and escape(text, quote=False) in searchable):
-                self._holding.add(piece)
-            if leads := _leads(searchable, piece.cites):
-                self._leads[piece] = leads
+        self._searched: dict[str, list[_Part]] = {}
+        self._search_messages()
         self._routes = self._find_routes()
+
+    def _search_messages(self) -> None:
+        pieces = {piece: None for call in self._calls for piece in (*call.added, call.reply) if piece}
+        # A reply, or a tool's result, is usually sent on as another piece with the same text.
+        alike: dict[bytes, list[Piece]] = defaultdict(list)
+        for piece in [*pieces, *(result.piece for result in self._results)]:
+            alike[piece.key].append(piece)
+        prompts = {piece.key for call in self._calls if call.kind == "summary" for piece in call.added}
+        plain, as_xml = self._text.encode(), escape(self._text, quote=False).encode()
+        for first, message in self._trail.messages([each[0] for each in alike.values()]):
+            text = with_lf_ends(message.searchable)
+            data, mentions = to_bytes(text), wording.mentioned_records(text)
+            # A summariser is sent the conversation as XML.
+            if plain in data or (first.key in prompts and as_xml in data):
+                self._holding.update(alike[first.key])
+            for piece in alike[first.key]:
+                if mentions or piece.cites:
+                    self._leads[piece] = mentions | _records([piece.cites])
 
     def sightings(self) -> Iterator[Sighting]:
         main = next(iter(self._trail.agents), None)
@@ -95,7 +117,8 @@ class _Search:
 
         def appear(agent: Agent, piece: Piece | None) -> None:
             # The main agent answers for its subagents, but they know nothing of its window.
-            appeared.update({each: piece or appeared.get(each) for each in (agent, main)})
+            for each in agent, main:
+                appeared[each] = piece or appeared.get(each)
 
         for call in self._calls:
             while waiting and waiting[-1].at <= call.started:
@@ -138,7 +161,7 @@ class _Search:
         while waiting:
             name = waiting.pop()
             parts[name] = self._parts(name)
-            waiting |= {lead for part in parts[name] for lead in part.leads} - parts.keys()
+            waiting.update(lead for part in parts[name] for lead in part.leads if lead not in parts)
         routes = {
             name: _soonest(_Route(p.at, p.place) for p in own if p.place) for name, own in parts.items()
         }
@@ -154,33 +177,31 @@ class _Search:
     @cached_property
     def _stored(self) -> _Route:
         """The first stored copy in any record, whether or not anything leads to it."""
-        parts = (part for name in {*self._folder.records, *self._copies} for part in self._parts(name))
+        parts = (part for name in {**self._folder.records, **self._copies} for part in self._parts(name))
         return _soonest(_Route(part.at, part.place) for part in parts if part.place)
 
     def _parts(self, record: str) -> list[_Part]:
+        if record not in self._searched:
+            self._searched[record] = self._search_record(record)
+        return self._searched[record]
+
+    def _search_record(self, record: str) -> list[_Part]:
         file = self._folder.records.get(record)
         if record in self._copies or file is None or not wording.is_text_record(record):
             return self._copies.get(record, [])
-        if history := self._folder.history(record):
-            return list(self._sections(record, history))
+        if (sections := file.remember("searchable", lambda: _searchable(self._folder, record))) is not None:
+            return list(self._sections(record, sections))
         line = first_line_with(file, self._text)
         return [_Part(self._returned_at.get(record, 0.0), Place(record, line), set())] if line else []
 
-    def _sections(self, record: str, history: History) -> Iterator[_Part]:
-        file, timed, place = (
-            self._folder.records[record],
-            self._trail.origin in ("recording", "history"),
-            None,
-        )
-        for number, section in enumerate(history.sections, 1):
-            texts = [_searchable(message) for message in section.messages]
-            previews = starmap(wording.read_preview, wording.with_call_ids(section.messages))
-            leads = _leads("\n".join(texts), "") | {wording.record_name(p.path) for p in previews if p}
-            if not place and any(self._text in text for text in texts):
+    def _sections(self, record: str, sections: list[_Section]) -> Iterator[_Part]:
+        timed, wanted, place = self._trail.origin in ("recording", "history"), self._text.encode(), None
+        for number, section in enumerate(sections, 1):
+            if not place and any(wanted in message for message in section.messages):
                 # A tool call's arguments are escaped further, and then only the section is known.
-                line = first_line_with(file, escape(self._text, quote=False))
+                line = first_line_with(self._folder.records[record], escape(self._text, quote=False))
                 place = Place(record, line, number)
-            yield _Part(section.at if timed else 0.0, place, leads)
+            yield _Part(section.at if timed else 0.0, place, section.leads)
 
     @cached_property
     def _returned_at(self) -> dict[str, float]:
@@ -195,30 +216,43 @@ class _Search:
         """The records of a backend that we cannot see, as the recorder saw them written."""
         trail, copies = self._trail, dict[str, list[_Part]]()
 
+        def is_elsewhere(citing: Piece) -> bool:
+            unseen = bool(citing.cites) and citing not in trail.cited_files
+            return unseen and wording.record_name(citing.cites) not in self._folder.records
+
         def add(citing: Piece, at: float, pieces: list[Piece]) -> None:
             name = wording.record_name(citing.cites)
-            if citing.cites and citing not in trail.cited_files and name not in self._folder.records:
-                holder = next((piece for piece in pieces if piece in self._holding), None)
-                leads = {lead for piece in pieces for lead in self._leads.get(piece, ())}
-                copies.setdefault(name, []).append(
-                    _Part(at, Place(name, copy=holder) if holder else None, leads)
-                )
+            holder = next((piece for piece in pieces if piece in self._holding), None)
+            leads = {lead for piece in pieces for lead in self._leads.get(piece, ())}
+            copies.setdefault(name, []).append(_Part(at, Place(name, copy=holder) if holder else None, leads))
 
         if trail.origin == "recording":
             for piece, result in list(trail.originals.items()):
-                add(piece, result.at, [result.piece])
-            for each in replacements(trail):
-                add(each.summary, each.call.started, each.pieces)
+                if is_elsewhere(piece):
+                    add(piece, result.at, [result.piece])
+            if any(call.summary and is_elsewhere(call.summary) for call in self._calls):
+                for each in replacements(trail):
+                    if is_elsewhere(each.summary):
+                        add(each.summary, each.call.started, each.pieces)
         return copies
 
 
-def _searchable(message: Message) -> str:
-    return with_lf_ends(encodable(message.searchable))
+def _searchable(folder: Folder, record: str) -> list[_Section] | None:
+    """None if the record is not a history."""
+    if (history := folder.history(record, keep=False)) is None:
+        return None
+    sections = []
+    for section in history.sections:
+        texts = [with_lf_ends(message.searchable) for message in section.messages]
+        previews = starmap(wording.read_preview, wording.with_call_ids(section.messages))
+        leads = _records(preview.path for preview in previews if preview)
+        leads.update(*map(wording.mentioned_records, texts))
+        sections.append(_Section(section.at, list(map(to_bytes, texts)), leads))
+    return sections
 
 
-def _leads(text: str, cites: str) -> set[str]:
-    mentions = wording.mentioned_records(text)
-    return mentions | {wording.record_name(cites)} if cites else mentions
+def _records(paths: Iterable[str]) -> set[str]:
+    return {wording.record_name(path) for path in paths if path}
 
 
 def _soonest(routes: Iterable[_Route]) -> _Route:

@@ -1,6 +1,7 @@
 """Page through and search a record of any size, with lines of any length."""
 
 import codecs
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import islice
@@ -8,9 +9,11 @@ from typing import NamedTuple
 
 from ctxviz.analysis.scan import BOM, blocks, with_lf
 from ctxviz.trail.folder import File
+from ctxviz.trail.text import to_bytes
 
 PAGE_BYTES = 12_000
 MOST_MATCHES = 1_000
+_SEARCH_BYTES = 1 << 20
 
 
 class Page(NamedTuple):
@@ -54,10 +57,24 @@ def search(file: File, text: str) -> list[Match]:
 
 def first_line_with(file: File, text: str) -> int:
     """0 if there is none."""
+    text = with_lf(text)
     try:
-        return next(_matches(file, with_lf(text), 1 << 20, any_case=False), Match(0, 0)).line
+        matches = _matches(file, text, _SEARCH_BYTES, any_case=False) if _may_hold(file, text) else ()
+        return next((match.line for match in matches), 0)
     except OSError:
         return 0
+
+
+def _may_hold(file: File, text: str) -> bool:
+    """Most records do not, and their bytes show that without being decoded and split into lines."""
+    # Only line breaks and undecodable bytes read otherwise than they are stored.
+    stored, carried = to_bytes(max(re.split("[\n\ufffd]", text), key=len)), b""
+    with file.open() as stream:
+        while block := stream.read(_SEARCH_BYTES):
+            if stored in (block := carried + block):
+                return True
+            carried = block[-len(stored) :]
+    return False
 
 
 def _matches(file: File, needle: str, size: int, any_case: bool) -> Iterator[Match]:

@@ -1,7 +1,5 @@
 """`ctxviz audit`: check every link, and say what is wrong."""
 
-import atexit
-import gc
 import sys
 from pathlib import Path
 
@@ -11,9 +9,8 @@ from ctxviz.analysis.audit import Audit, settled_audits
 from ctxviz.analysis.findings import Finding
 from ctxviz.analysis.must_keep import with_must_keep
 from ctxviz.cli.output import note, say, say_json
-from ctxviz.cli.shared import json_option, progress_bars
+from ctxviz.cli.shared import json_option, progress_bars, short_lived
 from ctxviz.sources import Source
-from ctxviz.trail.collector import collector_paused
 from ctxviz.trail.text import count
 
 _SHOWN_OF_A_KIND = 10
@@ -28,7 +25,7 @@ _SHOWN_OF_A_KIND = 10
 @click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Write a report to this file.")
 @click.option("--show-keys", is_flag=True, help="Do not mask key-like strings in that report.")
 @json_option
-@collector_paused()
+@short_lived()
 def command(
     paths: tuple[str, ...],
     must_keep: tuple[str, ...],
@@ -41,7 +38,6 @@ def command(
 
     PATH is a folder, anything that contains folders, an archive, a single file or a URL.
     """
-    atexit.register(gc.freeze)  # Taking a large audit apart, object by object, would only delay the exit.
     source = Source(paths, thread=thread)
     with progress_bars() as progress:
         audits = with_must_keep(settled_audits(lambda: source.require(progress), progress), must_keep, thread)

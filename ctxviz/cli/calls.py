@@ -5,7 +5,7 @@ import msgspec
 
 from ctxviz.analysis.tables import call_rows, calls_csv
 from ctxviz.cli.output import say, say_json, table
-from ctxviz.cli.shared import json_option, open_trail, thread_option, title
+from ctxviz.cli.shared import json_option, open_trail, short_lived, thread_option, title
 from ctxviz.trail.calls import Call
 from ctxviz.trail.messages import Message
 from ctxviz.trail.text import printable
@@ -18,6 +18,7 @@ from ctxviz.trail.trail import Trail
 @thread_option
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print the table as CSV, safe to open in a spreadsheet.")
+@short_lived()
 def command(path: str, number: int | None, thread: str | None, as_json: bool, as_csv: bool) -> None:
     """List the tokens of each call in a trail."""
     if as_csv and (as_json or number is not None):

@@ -6,7 +6,7 @@ import click
 
 from ctxviz.analysis.find import MEANINGS, find
 from ctxviz.cli.output import say, say_json, table
-from ctxviz.cli.shared import json_option, open_trail, thread_option, title
+from ctxviz.cli.shared import json_option, open_trail, short_lived, thread_option, title
 
 
 @click.command()
@@ -14,6 +14,7 @@ from ctxviz.cli.shared import json_option, open_trail, thread_option, title
 @click.argument("text")
 @thread_option
 @json_option
+@short_lived()
 def command(path: str, text: str, thread: str | None, as_json: bool) -> None:
     """Say, for each call, whether TEXT was absent, in context, reachable, stranded or gone."""
     folder, trail = open_trail(path, thread)

@@ -1,5 +1,6 @@
 """What the commands that read a PATH have in common."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,6 +10,7 @@ from typing import Any
 import click
 
 from ctxviz.sources import load
+from ctxviz.trail.collector import collector_paused
 from ctxviz.trail.folder import Folder, pick_trail
 from ctxviz.trail.progress import Progress
 from ctxviz.trail.text import printable
@@ -18,6 +20,16 @@ _PATIENCE = 0.5
 
 thread_option = click.option("--thread", help="The trail, by id or name. The default is the newest.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@contextmanager
+def short_lived() -> Iterator[None]:
+    """For a command that reads much and then exits, which no collection of garbage would help."""
+    with collector_paused():
+        try:
+            yield
+        finally:
+            gc.freeze()  # Taking it all apart, object by object, would only delay the exit.
 
 
 @contextmanager

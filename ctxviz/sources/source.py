@@ -55,11 +55,11 @@ class Source:
     def _scratch(self) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(prefix="ctxviz-")
 
-    @collector_paused()
     def close(self) -> None:
         """Delete what was unpacked, without waiting for the last reference to go."""
         self._scratch.cleanup()
 
+    @collector_paused()
     def read(self, progress: Progress = silently) -> list[Folder]:
         """The folders as they are now. Only what has changed is read again, and a folder that
         has not changed is the same object as before."""

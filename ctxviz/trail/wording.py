@@ -129,7 +129,7 @@ def record_directory(name: str) -> str | None:
 def mentioned_records(text: str) -> set[str]:
     if "/" not in text or not (RESULTS in text or HISTORY in text):  # Far quicker than the pattern.
         return set()
-    return {mention.rstrip(".:") for mention in _MENTION.findall(text)}
+    return {mention.rstrip(".:") for mention in _MENTION.findall(encodable(text))}
 
 
 def read_preview(message: Message, call_ids: Collection[str] = ()) -> Preview | None:
