@@ -116,7 +116,10 @@ def exports(scene: Scene, library: Library, folders: Sequence[Folder]) -> None:
         return report_html([library.auditor.finished(f, silently) for f in folders], scene.trail, masked=True)
 
     download = partial(st.download_button, on_click="ignore", width="stretch")
-    with st.popover("Share"):
+    box = st.popover("Share", key="share-open", on_change="rerun")
+    if not box.open:  # Every element on a page slows every click.
+        return
+    with box:
         download("Report, as one HTML file", report, "ctxviz-report.html", "text/html", type="primary")
         covered = f"all {len(folders)} folders" if len(folders) > 1 else "this folder"
         st.caption(f"It covers {covered}, and opens offline. Key-like strings are masked.")

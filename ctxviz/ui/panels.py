@@ -1,11 +1,11 @@
 """Put views on a page. Recorded text never meets Streamlit's Markdown: it goes through these, escaped."""
 
-import json
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from typing import TypeVar
 
+import msgspec
 import streamlit as st
 
 from ctxviz.trail.progress import Progress
@@ -44,7 +44,7 @@ def chart(
     """
     data = {
         "plotly": server.PLOTLY,
-        "figure": json.dumps(figure),
+        "figure": msgspec.json.encode(figure).decode(),
         "height": f"max(220px, 100vh - {leaves}px)" if leaves else f"{figure['layout']['height']}px",
         "chosen": chosen,
         "zooms": zooms,

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib import import_module
 from importlib.metadata import version
 
 import click
@@ -16,7 +15,10 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ctxviz.ui import access, following, inputs
+from ctxviz.views.call_pane import call_pane
 from ctxviz.views.markup import plotly_script
+from ctxviz.views.record_pane import record_pane
+from ctxviz.views.selection import Selection
 
 PLOTLY = f"ctxviz/plotly-{version('plotly')}.js"
 
@@ -33,8 +35,13 @@ async def lifespan(_: st.App) -> AsyncIterator[None]:
 
 def _warm_up() -> None:
     """Work that the first page would wait for, done while the browser loads."""
-    inputs.home().refresh()
-    import_module("ctxviz.ui.trail_page")
+    home = inputs.home()
+    home.refresh()
+    if (scene := home.scene(Selection())) and scene.trail:
+        # Their templates take longer to compile than to fill.
+        call_pane(scene, None)
+        record_pane(scene)
+        home.auditor.newest(scene.folder)
 
 
 def _plotly(_: Request) -> Response:

@@ -23,6 +23,7 @@ from ctxviz.views.text_pane import text_page
 
 _ELSEWHERE = "This is the recorder's copy: the agent's backend keeps its files somewhere else."
 _MISSING = "This is the recorder's copy: the record is not in the folder."
+_NO_SECTION = "This is the recorder's copy: no section holds them."
 _NEVER_STORED = "This is the recorder's copy. Nothing was stored, so the agent cannot get it back."
 
 
@@ -63,6 +64,18 @@ def record_pane(scene: Scene) -> Pane:
         return Pane(render("notice", tone="bad", text=f"{record} cannot be read: {error.strerror or error}."))
 
 
+class _Part(NamedTuple):
+    """Some messages of a history."""
+
+    messages: list[Message]
+    section: int
+    """Counts from 1. It is 0 for the recorder's copy."""
+    sections: int
+    is_own: bool
+    """Whether they are the ones that the chosen summary replaced."""
+    note: str = ""
+
+
 @dataclass
 class _Opened:
     scene: Scene
@@ -75,6 +88,12 @@ class _Opened:
     @property
     def _file(self) -> File | None:
         return self.scene.folder.records.get(self.record)
+
+    @property
+    def _why_absent(self) -> str:
+        if not self.record:
+            return _NEVER_STORED
+        return _MISSING if self.citation and self.citation.first_sight else _ELSEWHERE
 
     def pane(self) -> Pane:
         trail, piece = (self.citation.trail, self.citation.piece) if self.citation else (None, None)
@@ -97,7 +116,7 @@ class _Opened:
             if file and link and link.broken:
                 self.views = {"": "In the folder", "copy": "What the tool returned"}
             if not file or (self.views and self.scene.selection.view == "copy"):
-                note = "" if file else _MISSING if citation.first_sight else _ELSEWHERE
+                note = "" if file else self._why_absent
                 return self._text(self._copy(citation.trail, citation.original.piece), note)
         if not file:
             return self._render("text", None, page=None, note="This record is not in the folder.")
@@ -130,45 +149,51 @@ class _Opened:
         return file
 
     def _history(self, trail: Trail | None, call: Call | None) -> Pane:
-        scene, file, history = self.scene, self._file, self.scene.folder.history(self.record)
-        replaced = replacement(trail, call) if trail and call and call.summary else None
-        own = replaced.section(history) if replaced and history else None
-        sections = history.sections if history else []
-        index = min(scene.selection.section, len(sections)) - 1 if scene.selection.section > 0 else own
-        index = 0 if index is None and sections and not replaced else index
-        if index is not None and index >= 0:
-            messages, note = sections[index].messages, ""
-        elif trail and replaced:
-            messages, index = trail.read(replaced.pieces), None
-            lost = _MISSING if self.citation and self.citation.first_sight else _ELSEWHERE
-            note = "This is the recorder's copy: no section holds them." if file else lost
-            note = note if self.record else _NEVER_STORED
-        else:
+        selection, file = self.scene.selection, self._file
+        if not (part := self._part(trail, call)):
             return self._record()
-        is_own = replaced is not None and index == own
+        can_compare = part.is_own and trail and trail.origin != "history"
         self.views = {"": "Replaced messages"}
-        self.views |= {"dropped": "What it dropped"} if is_own and trail and trail.origin != "history" else {}
+        self.views |= {"dropped": "What it dropped"} if can_compare else {}
         self.views |= {"file": "Whole file"} if file else {}
-        at_line = scene.selection.line and not scene.selection.section
-        if file and (scene.selection.view == "file" or at_line):
+        if file and (selection.view == "file" or (selection.line and not selection.section)):
             self.view = "file"
             return self._text(file, "")
-        if scene.selection.view == "dropped" and "dropped" in self.views and trail and call:
-            items = scene.remember(("items", call), lambda: items_replaced(trail, call, messages))
-            return self._render("dropped", file, items=items, note=note)
-        hits = (i for i, message in enumerate(messages) if scene.find and scene.find in message.searchable)
-        wanted = scene.selection.part or next(hits, 0) // MESSAGES_A_PAGE + 1
-        shown, page, pages = paged(messages, wanted, MESSAGES_A_PAGE)
+        if selection.view == "dropped" and can_compare and trail and call:
+            items = self.scene.remember(("items", call), lambda: items_replaced(trail, call, part.messages))
+            return self._render("dropped", file, items=items, note=part.note)
+        return self._messages(part, call.number if call and part.is_own else 0)
+
+    def _part(self, trail: Trail | None, call: Call | None) -> _Part | None:
+        """The chosen section or, by default, what the call's summary replaced."""
+        history = self.scene.folder.history(self.record)
+        sections = history.sections if history else []
+        replaced = replacement(trail, call) if trail and call and call.summary else None
+        index = replaced.section(history) if replaced and history else None
+        own = 0 if index is None else index + 1
+        asked = max(self.scene.selection.section, 0)
+        if number := min(asked or (own if replaced else 1), len(sections)):
+            return _Part(sections[number - 1].messages, number, len(sections), is_own=number == own)
+        if trail and replaced:
+            note = _NO_SECTION if self._file else self._why_absent
+            return _Part(trail.read(replaced.pieces), 0, len(sections), is_own=True, note=note)
+        return None
+
+    def _messages(self, part: _Part, summarised_at: int) -> Pane:
+        find = self.scene.find
+        hits = (i for i, message in enumerate(part.messages) if find and find in message.searchable)
+        wanted = self.scene.selection.part or next(hits, 0) // MESSAGES_A_PAGE + 1
+        shown, page, pages = paged(part.messages, wanted, MESSAGES_A_PAGE)
         return self._render(
             "history",
-            file,
-            note=note,
-            messages=said(shown, scene.find),
-            total=len(messages),
-            tokens=sum(message.tokens for message in messages),
-            summarised_at=call.number if call and is_own else 0,
-            section=0 if index is None else index + 1,
-            sections=len(sections),
+            self._file,
+            note=part.note,
+            messages=said(shown, find),
+            total=len(part.messages),
+            tokens=sum(message.tokens for message in part.messages),
+            summarised_at=summarised_at,
+            section=part.section,
+            sections=part.sections,
             page=page,
             pages=pages,
         )
