@@ -23,7 +23,7 @@ from ctxviz.trail.messages import Piece
 from ctxviz.trail.progress import Progress, silently
 from ctxviz.trail.text import count
 
-_ORDER = [*PROBLEMS, *WARNINGS]
+_RANKS = {code: rank for rank, code in enumerate([*PROBLEMS, *WARNINGS])}
 _FRESH_SECONDS = 3.0
 _SETTLE_SECONDS = 0.15
 _MOST_LOOKS = 15
@@ -37,11 +37,11 @@ class Audit:
     proofs: dict[str, HistoryProof]
     findings: list[Finding]
 
-    @property
+    @cached_property
     def problems(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.is_problem]
 
-    @property
+    @cached_property
     def warnings(self) -> list[Finding]:
         return [finding for finding in self.findings if not finding.is_problem]
 
@@ -131,7 +131,7 @@ class Audit:
         return [f"{count(number, noun)}: {why}." for number, noun, why in notes if number]
 
     def with_findings(self, findings: list[Finding]) -> "Audit":
-        return replace(self, findings=sorted(findings, key=lambda finding: _ORDER.index(finding.code)))
+        return replace(self, findings=sorted(findings, key=lambda finding: _RANKS[finding.code]))
 
     def confirmed_by(self, earlier: "Audit | None") -> "Audit":
         """Without the problems that an earlier look did not find. A file may have been half written."""

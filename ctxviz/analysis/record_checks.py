@@ -60,7 +60,7 @@ def _uncited_findings(name: str, found: Scan) -> Iterator[Finding]:
     if is_empty and in_history:
         yield Finding("history-damaged", name, f"{name} is empty.")
     elif is_empty:
-        yield Finding("empty-record", name, f"{name} is empty.", ["No preview cites it."])
+        yield Finding("empty-record", name, f"{name} is empty.", ("No preview cites it.",))
     elif in_history and not wording.USER_MESSAGE_NAME.fullmatch(name.rpartition("/")[2]):
         message = f"{name} does not open with a section's heading, and no preview cites it."
         yield Finding("not-understood", name, message, line=1)

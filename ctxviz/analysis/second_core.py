@@ -22,6 +22,7 @@ from ctxviz.trail.folder import File, Folder
 
 WORTH_A_PROCESS = 32 << 20
 """Bytes. Fewer are read in the time that it takes to start one."""
+_COST_OF_OPENING = 4 << 10
 
 
 class _Order(NamedTuple):
@@ -34,7 +35,7 @@ class _Order(NamedTuple):
 def second_core(folder: Folder) -> Iterator[Callable[[], None]]:
     """Gives a function that takes in the studies that have arrived."""
     files = {name: file for name, file in folder.records.items() if file.local and not is_studied(file)}
-    if sum(file.size for file in files.values()) < WORTH_A_PROCESS:
+    if sum(file.size + _COST_OF_OPENING for file in files.values()) < WORTH_A_PROCESS:
         yield lambda: None
         return
     _keep_buffers()

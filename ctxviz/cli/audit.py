@@ -47,7 +47,7 @@ def command(
         write_report(html, audits, thread, masked=not show_keys)
         note(f"Wrote {html}")
     if as_json:
-        say_json({"folders": [_as_json(audit) for audit in audits]})
+        say_json({"folders": (_as_json(audit) for audit in audits)})
     else:
         for audit in audits:
             _say_audit(audit)
@@ -72,8 +72,8 @@ def _as_json(audit: Audit) -> dict[str, object]:
             name: {"sections": len(history.sections), "messages": sum(map(len, history.sections))}
             for name, history in audit.histories.items()
         },
-        "problems": [_finding_json(finding) for finding in audit.problems],
-        "warnings": [_finding_json(finding) for finding in audit.warnings],
+        "problems": (_finding_json(finding) for finding in audit.problems),
+        "warnings": (_finding_json(finding) for finding in audit.warnings),
         "not_checked": audit.not_checked,
         "unreferenced": audit.unreferenced,
         "threads": [trail.id for trail in audit.folder.own_trails],
@@ -81,14 +81,20 @@ def _as_json(audit: Audit) -> dict[str, object]:
 
 
 def _finding_json(finding: Finding) -> dict[str, object]:
-    plain = {name: getattr(finding, name) for name in ("code", "record", "message", "evidence", "tokens")}
-    place = {name: getattr(finding, name) or None for name in ("line", "thread", "call")}
-    differences = [difference._asdict() for difference in finding.differences]
-    return (
-        plain
-        | place
-        | {"differences": differences, "cause": finding.rule.cause, "remedy": finding.rule.remedy}
-    )
+    rule = finding.rule
+    return {
+        "code": finding.code,
+        "record": finding.record,
+        "message": finding.message,
+        "evidence": finding.evidence,
+        "tokens": finding.tokens,
+        "line": finding.line or None,
+        "thread": finding.thread or None,
+        "call": finding.call or None,
+        "differences": [difference._asdict() for difference in finding.differences],
+        "cause": rule.cause,
+        "remedy": rule.remedy,
+    }
 
 
 def _say_audit(audit: Audit) -> None:

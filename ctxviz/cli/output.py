@@ -2,11 +2,14 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from types import GeneratorType
 
 import click
 
 from ctxviz.trail.text import printable
+
+_as_json = json.JSONEncoder(default=str).encode
 
 
 def say(text: str = "", colour: str | None = None) -> None:
@@ -20,7 +23,25 @@ def note(text: str) -> None:
 
 
 def say_json(value: object) -> None:
-    click.echo(json.dumps(value, default=str))
+    """A generator in the value is written as a list, an item at a time, so that it is never held whole."""
+    sys.stdout.writelines(_json_parts(value))
+    click.echo()
+
+
+def _json_parts(value: object) -> Iterator[str]:
+    if isinstance(value, dict) and GeneratorType in map(type, value.values()):
+        for index, (key, item) in enumerate(value.items()):
+            yield f"{', ' if index else '{'}{_as_json(key)}: "
+            yield from _json_parts(item)
+        yield "}"
+    elif isinstance(value, GeneratorType):
+        yield "["
+        for index, item in enumerate(value):
+            yield ", " if index else ""
+            yield from _json_parts(item)
+        yield "]"
+    else:
+        yield _as_json(value)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

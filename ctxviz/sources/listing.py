@@ -5,6 +5,7 @@ import stat
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import IO, NoReturn
 
@@ -70,7 +71,7 @@ def list_directory(top: Path) -> Listing:
             listing.directories.append(_posix(directory))
         try:
             with os.scandir(directory) as scan:
-                children = [entry for entry in scan if not is_litter(entry.name)]
+                children = list(islice((e for e in scan if not is_litter(e.name)), limits.MAX_FILES + 1))
         except FileNotFoundError:
             continue  # Deleted while we looked.
         except OSError as error:
@@ -81,7 +82,8 @@ def list_directory(top: Path) -> Listing:
             continue
         limits.check_count(entries := entries + len(children), listing.top)
         listing.nested = listing.nested or any(entry.is_dir(follow_symlinks=False) for entry in children)
-        for entry in children:
+        while children:
+            entry = children.pop()  # Each keeps its file's status, which is larger than all that we keep.
             if entry.is_dir(follow_symlinks=False):
                 waiting.append((entry.path, depth + 1))
             elif entry.is_symlink() and wording.record_directory(entry.name):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from io import BytesIO
 from typing import IO, Any, TypeVar
 
@@ -38,7 +38,7 @@ class File:
 
     @classmethod
     def on_disk(cls, path: str, size: int, modified: float = 0.0) -> "File":
-        return cls(path.replace(os.sep, "/"), size, lambda: open(path, "rb"), modified, local=path)
+        return cls(path.replace(os.sep, "/"), size, partial(open, path, "rb"), modified, local=path)
 
     @property
     def name(self) -> str:
