@@ -1,11 +1,13 @@
 """Mutate real inputs, and take each through every analysis: no traceback, and no hang.
 
-`python -m benchmarks.fuzz SECONDS [PARSER...]` runs for another length of time than ten minutes each.
+Each parser gets ten minutes of CPU, or CTXVIZ_FUZZ_SECONDS.
+`python -m benchmarks.fuzz PARSER...` runs only those parsers.
 """
 
 import copy
 import io
 import json
+import os
 import random
 import shutil
 import signal
@@ -18,7 +20,7 @@ import traceback
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from itertools import count, takewhile
+from itertools import count
 from pathlib import Path
 
 import msgspec
@@ -34,7 +36,7 @@ from ctxviz.analysis.tables import calls_csv
 from ctxviz.sources import load
 from ctxviz.trail.errors import Unusable
 
-SECONDS, HANG_SECONDS = 600, 20
+CPU_SECONDS, HANG_SECONDS = float(os.environ.get("CTXVIZ_FUZZ_SECONDS", 600)), 20
 TOKENS = [
     b"\n", b"\r", b"\n\n", b"\0", b"\xff", b"\xed\xa0\xbd", b"\xef\xbb\xbf", b"\xe2\x80\xa8", b"<", b">",
     b"&#x110000;", b"\\ud83d", b"[", b"{", b"9", b"-", b"../", b"sk-", b"eyJ", b"://", b" ", b"a", b"\nAI: ",
@@ -189,12 +191,13 @@ def _hung(*_: object) -> None:
     raise Hung
 
 
-def fuzz(parser: str, scratch: Path, seconds: float) -> None:
+def fuzz(parser: str, scratch: Path) -> int:
+    """Gives the number of failures. The CPU that makes the inputs does not count towards the budget."""
     # CPU time decides, so that a busy machine makes no hang. The clock is for one that only waits.
     for alarm in signal.SIGPROF, signal.SIGALRM:
         signal.signal(alarm, _hung)
-    started, used, slowest, inputs, failures = time.monotonic(), time.process_time(), 0.0, 0, 0
-    for trial in takewhile(lambda _: time.monotonic() < started + seconds, trials(parser, scratch)):
+    started, used, slowest, failures = time.monotonic(), 0.0, 0.0, 0
+    for number, trial in enumerate(trials(parser, scratch)):
         before = time.process_time()
         signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
         signal.alarm(HANG_SECONDS * 15)
@@ -202,20 +205,26 @@ def fuzz(parser: str, scratch: Path, seconds: float) -> None:
             analyse(trial)
         except (Exception, Hung):
             failures += 1
-            print(f"{parser} {inputs}: {traceback.format_exc(-3)}", file=sys.stderr, flush=True)
+            print(f"{parser} {number}: {traceback.format_exc(-3)}", file=sys.stderr, flush=True)
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.alarm(0)
-        inputs, slowest = inputs + 1, max(slowest, time.process_time() - before)
-    spent = f"{time.monotonic() - started:.0f} s ({time.process_time() - used:.0f} CPU)"
-    row(parser, spent, f"{inputs:,}", failures, f"{slowest:.1f} s CPU")
+        spent = time.process_time() - before
+        used, slowest = used + spent, max(slowest, spent)
+        if used >= CPU_SECONDS:
+            break
+    elapsed = f"{time.monotonic() - started:.0f} s"
+    row(parser, f"{used:.0f} s", elapsed, f"{number + 1:,}", failures, f"{slowest:.1f} s CPU")
+    return failures
 
 
-def measure(scratch: Path, repeats: int, seconds: float = SECONDS, parsers=tuple(PARSERS)) -> None:
-    heading("Fuzzing", "Parser", "Time", "Inputs", "Tracebacks and hangs", "Slowest input")
-    for parser in parsers:
-        fuzz(parser, scratch, seconds)
+def measure(scratch: Path, repeats: int, parsers=tuple(PARSERS)) -> None:
+    heading("Fuzzing", "Parser", "CPU", "Elapsed", "Inputs", "Tracebacks and hangs", "Slowest input")
+    if failures := sum(fuzz(parser, scratch) for parser in parsers):
+        sys.exit(f"{failures} inputs raised or hung.")
 
 
 if __name__ == "__main__":
+    if not sys.argv[1:] or set(sys.argv[1:]) - PARSERS.keys():
+        sys.exit(f"Name one or more of: {', '.join(PARSERS)}")
     with tempfile.TemporaryDirectory(prefix="ctxviz-fuzz-") as directory:
-        measure(Path(directory), 1, float(sys.argv[1]), sys.argv[2:] or tuple(PARSERS))
+        measure(Path(directory), 1, sys.argv[1:])
