@@ -1,7 +1,5 @@
 """Audit a folder: whether every preview and summary still leads to its record, and what is wrong."""
 
-import os
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -18,15 +16,12 @@ from ctxviz.analysis.studies import Study, is_studied, study
 from ctxviz.analysis.trail_checks import promises_history, trail_findings
 from ctxviz.trail import wording
 from ctxviz.trail.collector import collector_paused
-from ctxviz.trail.folder import File, Folder
+from ctxviz.trail.folder import Folder
 from ctxviz.trail.messages import Piece
 from ctxviz.trail.progress import Progress, silently
 from ctxviz.trail.text import count
 
 _RANKS = {code: rank for rank, code in enumerate([*PROBLEMS, *WARNINGS])}
-_FRESH_SECONDS = 3.0
-_SETTLE_SECONDS = 0.15
-_MOST_LOOKS = 15
 
 
 @dataclass(eq=False)
@@ -133,18 +128,6 @@ class Audit:
     def with_findings(self, findings: list[Finding]) -> "Audit":
         return replace(self, findings=sorted(findings, key=lambda finding: _RANKS[finding.code]))
 
-    def confirmed_by(self, earlier: "Audit | None") -> "Audit":
-        """Without the problems that an earlier look did not find. A file may have been half written."""
-        seen = {(problem.code, problem.record) for problem in earlier.problems} if earlier else set()
-        doubtful = {problem.record for problem in self.problems if (problem.code, problem.record) not in seen}
-        if not doubtful:
-            return self
-        findings = [f for f in self.findings if not f.is_problem or (f.code, f.record) in seen]
-        links = [
-            replace(link, status="unchecked") if link.record in doubtful else link for link in self.links
-        ]
-        return replace(self, findings=findings, links=links)
-
 
 @collector_paused()
 def audit(folder: Folder, progress: Progress = silently) -> Audit:
@@ -176,42 +159,6 @@ def _studies(folder: Folder, progress: Progress, collect: Callable[[], None]) ->
             progress("Reading records", done, len(folder.records))
             study(folder, name)
     return {name: study(folder, name) for name in folder.records}
-
-
-def settled_audits(read: Callable[[], list[Folder]], progress: Progress = silently) -> list[Audit]:
-    """Audit every folder. In one that is being written, a problem counts only if it is still there later."""
-    audits = [audit(folder, progress) for folder in read()]
-    for look in range(_MOST_LOOKS):
-        doubtful = [each.folder for each in audits if each.problems and (look < 2 or _just_emptied(each))]
-        if not any(is_being_written(folder) or _changed_since_listed(folder) for folder in doubtful):
-            break
-        time.sleep(_SETTLE_SECONDS)
-        earlier = {each.folder.path: each for each in audits}
-        audits = [audit(folder).confirmed_by(earlier.get(folder.path)) for folder in read()]
-    return audits
-
-
-def is_being_written(folder: Folder) -> bool:
-    return any(map(_is_fresh, [*folder.records.values(), *folder.companions]))
-
-
-def _is_fresh(file: File) -> bool:
-    return abs(time.time() - file.modified) < _FRESH_SECONDS
-
-
-def _just_emptied(found: Audit) -> bool:
-    """The stock backend empties a file before it writes it, and a busy disk can keep it so for a while."""
-    files = (found.folder.records.get(problem.record or "") for problem in found.problems)
-    return any(file and not file.size and _is_fresh(file) for file in files)
-
-
-def _changed_since_listed(folder: Folder) -> bool:
-    """An agent that had long been idle can write in the middle of an audit."""
-    files = [*folder.records.values(), *folder.companions]
-    try:
-        return any(os.path.getmtime(f.local) != f.modified for f in files if f.local and f.modified)
-    except OSError:
-        return True
 
 
 def _history_findings(result: Audit) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, repeat
 
-from ctxviz.analysis.findings import Finding
+from ctxviz.analysis.findings import MOST_EVIDENCE, Finding
 from ctxviz.analysis.gists import Ask, Gist, HistoryGist
 from ctxviz.trail import wording
 from ctxviz.trail.keys import mask_keys
@@ -48,7 +48,9 @@ def message_warnings(
 
     def warn(code: str, message: str, cases: list[Said], evidence: list[str]) -> Finding:
         tokens = sum(gist.tokens for gist, _ in cases)
-        return Finding(code, record, message, evidence[:10], tokens=tokens, thread=thread, call=cases[0][1])
+        return Finding(
+            code, record, message, evidence[:MOST_EVIDENCE], tokens=tokens, thread=thread, call=cases[0][1]
+        )
 
     if large:
         message = f"{count(len(large), 'result')} of more than {limit:,} tokens stayed whole in {where}."
@@ -71,9 +73,9 @@ def history_warnings(record: str, history: HistoryGist, has_trail: bool) -> Iter
     repeats = [n for n, (one, later) in enumerate(pairwise(prints), 1) if one and later[: len(one)] == one]
     if repeats:
         tokens = sum(gist.tokens for number in repeats for gist in history.sections[number - 1])
-        evidence = [f"Section {number + 1} repeats section {number}." for number in repeats[:10]]
+        evidence = [f"Section {number + 1} repeats section {number}." for number in repeats[:MOST_EVIDENCE]]
         yield Finding(
-            "repeated-section", record, f"{record} holds some messages twice.", evidence, (), tokens
+            "repeated-section", record, f"{record} holds some messages twice.", evidence, tokens=tokens
         )
     if has_trail:
         return
@@ -86,7 +88,9 @@ def history_warnings(record: str, history: HistoryGist, has_trail: bool) -> Iter
         yield Finding("orphan-result", record, message, ["No reply asked for them."], tokens=tokens)
     replies = [sum(gist.role == "assistant" for gist in section) for section in history.sections]
     if brief := [n for n, calls in enumerate(replies, 1) if n > 1 and calls <= QUICK_SUCCESSION]:
-        evidence = [f"Section {n} holds {count(replies[n - 1], 'reply', 'replies')}." for n in brief[:10]]
+        evidence = [
+            f"Section {n} holds {count(replies[n - 1], 'reply', 'replies')}." for n in brief[:MOST_EVIDENCE]
+        ]
         tokens = sum(gist.tokens for number in brief for gist in history.sections[number - 1])
         message = f"{count(len(brief), 'summary', 'summaries')} in {record} followed another almost at once."
         yield Finding("frequent-summaries", record, message, evidence, tokens=tokens)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 
 from ctxviz.trail import wording
+from ctxviz.trail.errors import Unusable
 from ctxviz.trail.folder import File, Folder
 from ctxviz.trail.progress import Progress, silently
 from ctxviz.trail.text import encodable
@@ -39,6 +40,14 @@ def zipped(folder: Folder, files: Mapping[str, File] | None = None) -> bytes:
             except OSError:
                 continue
     return data.getvalue()
+
+
+def check_destination(to: Path, folders: list[Folder]) -> None:
+    if to.exists() and (not to.is_dir() or any(to.iterdir())):
+        raise Unusable(f"{to} is not empty. Give a new folder.")
+    for path in (Path(folder.path) for folder in folders):
+        if path.is_absolute() and to.resolve().is_relative_to(path.resolve()):
+            raise Unusable(f"{to} is inside {path}, which must not change. Give a folder beside it.")
 
 
 def write_files(files: Mapping[str, File], to: Path, progress: Progress = silently) -> dict[str, str]:

@@ -11,6 +11,9 @@ class Rule(NamedTuple):
     remedy: str
 
 
+MOST_EVIDENCE = 10
+"""Cases that one finding lists."""
+
 _RESTORE = "With a recording, ctxviz restore writes a mended copy."
 _SAFE_BACKEND = "ctxviz.safe_backend prevents it."
 

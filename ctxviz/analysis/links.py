@@ -117,11 +117,10 @@ def gather_links(folder: Folder, histories: Mapping[str, HistoryGist]) -> list[L
         for index, section in enumerate(history.sections):
             for position, gist in enumerate(section):
                 if gist.preview:
-                    cite(
-                        "preview",
-                        gist.preview.path,
-                        Citation(None, None, name, index, position, folder, gist),
+                    citation = Citation(
+                        history=name, section=index, message=position, folder=folder, gist=gist
                     )
+                    cite("preview", gist.preview.path, citation)
     return list(links.values())
 
 
@@ -221,5 +220,7 @@ class LinkChecker:
     ) -> None:
         trail, line = citation.trail, differences[0].line if differences else 0
         evidence = [f"Cited by {f'call {citation.call} of {trail.name}' if trail else citation.history}."]
-        place = (line, trail.id if trail else "", citation.call)
-        self._findings.append(Finding(code, link.record, message, evidence, differences, link.tokens, *place))
+        thread, call = trail.id if trail else "", citation.call
+        self._findings.append(
+            Finding(code, link.record, message, evidence, differences, link.tokens, line, thread, call)
+        )

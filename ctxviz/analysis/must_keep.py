@@ -39,7 +39,9 @@ def _outcomes(folder: Folder, text: str, thread: str | None) -> Iterator[Finding
                 )
                 record, evidence = (place.record, [f"It is in {place}."]) if place else (None, [])
                 line = place.line if place else 0
-                yield Finding("must-keep", record, message, evidence, (), 0, line, trail.id, call.number)
+                yield Finding(
+                    "must-keep", record, message, evidence, line=line, thread=trail.id, call=call.number
+                )
                 break
         else:
             # No call has been sent the last reply, but it has appeared.

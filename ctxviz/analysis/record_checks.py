@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-from ctxviz.analysis.findings import Finding
+from ctxviz.analysis.findings import MOST_EVIDENCE, Finding
 from ctxviz.analysis.gists import HistoryGist
 from ctxviz.analysis.scan import Scan, digest_of
 from ctxviz.trail import wording
@@ -11,7 +11,6 @@ from ctxviz.trail.folder import Folder
 from ctxviz.trail.text import count, estimate_tokens
 
 _BLANK = digest_of([])
-_LISTED = 10
 
 
 def record_findings(
@@ -33,7 +32,7 @@ def record_findings(
         elif not history and name not in previewed:
             yield from _uncited_findings(name, found)
         if found.keys:
-            evidence = [f"line {line:,}: {key}" for line, key in found.keys[:_LISTED]]
+            evidence = [f"line {line:,}: {key}" for line, key in found.keys[:MOST_EVIDENCE]]
             message = f"{name} holds what looks like {count(len(found.keys), 'key')}."
             tokens = 10 * len(found.keys)
             yield Finding("key-like-string", name, message, evidence, tokens=tokens, line=found.keys[0][0])
@@ -41,7 +40,9 @@ def record_findings(
             size = folder.records[name].size
             message = f"Line {found.long_line:,} of {name} is too long for read_file to return whole."
             evidence = [f"{count(size, 'byte')} in {count(found.lines, 'line')}."]
-            yield Finding("long-lines", name, message, evidence, (), estimate_tokens(size), found.long_line)
+            yield Finding(
+                "long-lines", name, message, evidence, tokens=estimate_tokens(size), line=found.long_line
+            )
     yield from _identical(folder, scans)
 
 
@@ -75,4 +76,4 @@ def _identical(folder: Folder, scans: Mapping[str, Scan]) -> Iterator[Finding]:
         if copies:
             message = f"{first} has {count(len(copies), 'exact copy', 'exact copies')}."
             tokens = estimate_tokens(folder.records[first].size) * len(copies)
-            yield Finding("identical-records", first, message, copies[:_LISTED], tokens=tokens)
+            yield Finding("identical-records", first, message, copies[:MOST_EVIDENCE], tokens=tokens)

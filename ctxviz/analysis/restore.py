@@ -1,19 +1,20 @@
 """Mend a copy of a folder from its recording."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
 
 from ctxviz.analysis.audit import Audit, audit
-from ctxviz.analysis.export import files_of, write_files
+from ctxviz.analysis.export import check_destination, files_of, write_files
+from ctxviz.analysis.findings import Finding
 from ctxviz.analysis.links import Link
 from ctxviz.analysis.restore_history import inline_media, mended_history
 from ctxviz.analysis.studies import study
 from ctxviz.analysis.trail_checks import promises_history
 from ctxviz.trail import wording
 from ctxviz.trail.calls import Result
-from ctxviz.trail.errors import Unusable
 from ctxviz.trail.folder import File, Folder
 from ctxviz.trail.progress import Progress, silently
 from ctxviz.trail.text import count, to_bytes
@@ -37,14 +38,6 @@ def restore(folder: Folder, to: Path, progress: Progress = silently) -> Restored
         restored.unrecovered.append(f"{name} could not be copied: {reason}.")
     restored.path = str(to)
     return restored
-
-
-def check_destination(to: Path, folders: list[Folder]) -> None:
-    if to.exists() and (not to.is_dir() or any(to.iterdir())):
-        raise Unusable(f"{to} is not empty. Give a new folder.")
-    for path in (Path(folder.path) for folder in folders):
-        if path.is_absolute() and to.resolve().is_relative_to(path.resolve()):
-            raise Unusable(f"{to} is inside {path}, which must not change. Give a folder beside it.")
 
 
 def mend(found: Audit) -> tuple[dict[str, File], Restored]:
@@ -77,15 +70,19 @@ def mend(found: Audit) -> tuple[dict[str, File], Restored]:
                 for name, data in inline_media(message).items():
                     if name in lost:
                         put(name, File.holding(name, data), "from a recorded message")
-    for problem in found.problems:
-        name = problem.record or ""
-        renamed = any(each.startswith(f"{name}-") for each in restored.mended)
-        saved = not name and any(
-            trail.id == problem.thread and trail.origin == "recording" for trail in found.folder.own_trails
-        )
-        if name in short or not (name in restored.mended or renamed or saved):
-            restored.unrecovered.append(f"{problem.message} No recording holds the original.")
+    restored.unrecovered = [
+        f"{problem.message} No recording holds the original."
+        for problem in _unmended(found, restored.mended.keys(), short)
+    ]
     return files, restored
+
+
+def _unmended(found: Audit, written: Collection[str], short: set[str]) -> list[Finding]:
+    """`short` has the records of which some version could not be written."""
+    # A second version of a record adds a dash and its hash to the name.
+    mended = {*written, *(name.rpartition("-")[0] for name in written)} - short
+    recorded = {trail.id for trail in found.folder.own_trails if trail.origin == "recording"}
+    return [p for p in found.problems if not (p.record in mended if p.record else p.thread in recorded)]
 
 
 def _results_to_write(folder: Folder, link: Link) -> list[tuple[str, Trail, Result]]:

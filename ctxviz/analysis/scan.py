@@ -19,6 +19,7 @@ _OTHER_BREAKS = "\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _HEAD_LINES = 2 * wording.PREVIEW_EDGE_LINES
 _OPENING_LINES = re.compile(rf"(?:[^\n]*+\n){{1,{_HEAD_LINES}}}")
 _MOST_KEYS = 20
+_LONGEST_KEY = 4096
 
 
 class Scan(Struct, array_like=True, gc=False):
@@ -81,7 +82,7 @@ def with_lf(text: str) -> str:
 
 def _scan(file: File, is_text: bool, undo_crlf: bool) -> Scan:
     found, digest, decoder = Scan(), hashlib.sha256(), codecs.getincrementaldecoder("utf-8")()
-    unfinished = ""
+    unfinished, cut_line = "", b""
 
     def decode(block: bytes) -> str:
         try:
@@ -95,7 +96,7 @@ def _scan(file: File, is_text: bool, undo_crlf: bool) -> Scan:
             for block in blocks(stream):
                 digest.update(block)
                 if is_text:
-                    _note_keys(found, block)
+                    cut_line = _note_keys(found, cut_line, block)
                     text = decode(block.replace(b"\r\n", b"\n") if undo_crlf else block)
                     unfinished = _note_lines(found, unfinished + with_lf(text))
         unfinished, found.whole = unfinished + decode(b""), True
@@ -130,9 +131,13 @@ def _note_lines(found: Scan, text: str) -> str:
     return text[end + 1 : end + 2 + limit]
 
 
-def _note_keys(found: Scan, block: bytes) -> None:
-    for key in find_keys(block) if len(found.keys) < _MOST_KEYS else ():
-        before = with_lf(block[: key.start()].decode(errors="replace"))
-        found.keys += ((found.lines + before.count("\n") + 1, masked(key[0])),)
+def _note_keys(found: Scan, carried: bytes, block: bytes) -> bytes:
+    """Gives the end of a line that the block cuts, where a key may have begun."""
+    data, end = carried + block, 0
+    for key in find_keys(data) if len(found.keys) < _MOST_KEYS else ():
+        if (end := key.end()) > len(carried):
+            before = with_lf(data[len(carried) : key.start()].decode(errors="replace"))
+            found.keys += ((found.lines + before.count("\n") + 1, masked(key[0])),)
         if len(found.keys) == _MOST_KEYS:
             break
+    return b"" if data.endswith(b"\n") else data[max(end, len(data) - _LONGEST_KEY) :]

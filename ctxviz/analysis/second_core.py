@@ -34,7 +34,8 @@ class _Order(NamedTuple):
 @contextmanager
 def second_core(folder: Folder) -> Iterator[Callable[[], None]]:
     """Gives a function that takes in the studies that have arrived."""
-    files = {name: file for name, file in folder.records.items() if file.local and not is_studied(file)}
+    new = [(name, file) for name, file in folder.records.items() if file.local and not is_studied(file)]
+    files = dict(new[:-1])  # The last is this process's, so that a lone record is not studied twice.
     if sum(file.size + _COST_OF_OPENING for file in files.values()) < WORTH_A_PROCESS:
         yield lambda: None
         return

@@ -20,7 +20,7 @@ def study(folder: Folder, record: str) -> Study:
 
     def work_out() -> Study:
         history = folder.history(record, keep=False)
-        return Study(survey(file, wording.is_text_record(record)), history and history_gist(history))
+        return Study(survey(file, wording.is_text_record(record)), history_gist(history) if history else None)
 
     return file.remember(_STUDY, work_out)
 

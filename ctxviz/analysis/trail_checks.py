@@ -7,7 +7,7 @@ from statistics import median
 
 from ctxviz.analysis.changes import UNSTORED, Cause, changes, on_demand
 from ctxviz.analysis.conversation_checks import QUICK_SUCCESSION, message_warnings
-from ctxviz.analysis.findings import Finding
+from ctxviz.analysis.findings import MOST_EVIDENCE, Finding
 from ctxviz.analysis.gists import Gist, gist_of
 from ctxviz.trail import wording
 from ctxviz.trail.calls import Agent, Call
@@ -35,7 +35,7 @@ def trail_findings(trail: Trail) -> Iterator[Finding]:
         yield from _Window(trail, main, trail.name).standing_costs()
     if trail.gaps:
         message = f"The recording of {trail.name} is not whole."
-        yield Finding("recording-gap", None, message, trail.gaps[:10], thread=trail.id)
+        yield Finding("recording-gap", None, message, trail.gaps[:MOST_EVIDENCE], thread=trail.id)
 
 
 def promises_history(trail: Trail, summary: Piece) -> bool:
@@ -81,7 +81,15 @@ class _Window:
             yield from self._unused_tools()
 
     def _warn(self, code: str, message: str, evidence: Sequence[str], tokens: int, call: Call) -> Finding:
-        return Finding(code, None, message, evidence[:10], (), tokens, 0, self._trail.id, call.number)
+        return Finding(
+            code,
+            None,
+            message,
+            evidence[:MOST_EVIDENCE],
+            tokens=tokens,
+            thread=self._trail.id,
+            call=call.number,
+        )
 
     def _bad_summaries(self) -> Iterator[Finding]:
         summaries = {call: call.summary for call in self._calls if call.summary}

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import click
 
-from ctxviz.analysis.audit import Audit, settled_audits
+from ctxviz.analysis.audit import Audit
 from ctxviz.analysis.findings import Finding
 from ctxviz.analysis.must_keep import with_must_keep
+from ctxviz.analysis.settling import settled_audits
 from ctxviz.cli.output import note, say, say_json
 from ctxviz.cli.shared import json_option, progress_bars, short_lived
 from ctxviz.sources import Source

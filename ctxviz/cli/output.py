@@ -1,8 +1,10 @@
 """Write to the terminal. Recorded text is untrusted, so nothing in it may act as a control."""
 
 import json
+import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from types import GeneratorType
 
 import click
@@ -20,6 +22,10 @@ def say(text: str = "", colour: str | None = None) -> None:
 def note(text: str) -> None:
     """Progress or an error, on standard error."""
     click.echo(_writable(text), err=True)
+
+
+def note_how_to_open(folder: Path) -> None:
+    note(f"Open the trail with: ctxviz ui {shlex.quote(str(folder))}")
 
 
 def say_json(value: object) -> None:

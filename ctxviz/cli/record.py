@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import shlex
 import sys
 import time
 from contextvars import ContextVar
@@ -11,7 +10,7 @@ from types import ModuleType
 
 import click
 
-from ctxviz.cli.output import note
+from ctxviz.cli.output import note, note_how_to_open
 from ctxviz.recording.events import SUFFIX
 from ctxviz.recording.trails import Recordings
 from ctxviz.trail import wording
@@ -76,7 +75,7 @@ def _say_where(folder: Path, started: float, pid: int) -> None:
         return
     calls = sum(call.started >= started for trail in trails for call in trail.calls)
     note(f"ctxviz: recorded {count(calls, 'call')} of {count(len(trails), 'trail')} in {folder}")
-    note(f"Open the trail with: ctxviz ui {shlex.quote(str(folder))}")
+    note_how_to_open(folder)
     cited = [
         piece in trail.cited_files
         for trail in trails

@@ -19,7 +19,8 @@ from ctxviz.agents.replay.script import script_of
 from ctxviz.agents.replay.sweep import Ranking, counts_cache, grid, rank
 from ctxviz.agents.snippet import snippet
 from ctxviz.analysis.cost import Price, Pricing
-from ctxviz.cli.output import note, say, say_json, table
+from ctxviz.analysis.export import check_destination
+from ctxviz.cli.output import note, note_how_to_open, say, say_json, table
 from ctxviz.cli.policy_options import apply, policy_options
 from ctxviz.cli.shared import json_option, open_trail, thread_option, title
 from ctxviz.trail.errors import Unusable
@@ -69,7 +70,7 @@ def command(
     recorded_policy = baseline(trail, folder)
     policy = apply(recorded_policy, options)
     if to:
-        _check_destination(to, folder)
+        check_destination(to, [folder])
     for caveat in caveats(trail, folder):
         note(caveat)
     if sweep:
@@ -97,14 +98,7 @@ def command(
     if code:
         say(f"\n{source}")
     if to:
-        note(f"Open the replay with: ctxviz ui {to}")
-
-
-def _check_destination(to: Path, folder: Folder) -> None:
-    if to.exists() and (not to.is_dir() or any(to.iterdir())):
-        raise Unusable(f"{to} is not empty. Give a new folder for the replay.")
-    if Path(folder.path).is_absolute() and to.resolve().is_relative_to(Path(folder.path).resolve()):
-        raise Unusable(f"{to} is inside the folder that is replayed, which must not change.")
+        note_how_to_open(to)
 
 
 def _replay(folder: Folder, trail: Trail, policy: Policy, into: Path) -> Outcome:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from ctxviz.analysis.restore import check_destination, restore
+from ctxviz.analysis.export import check_destination
+from ctxviz.analysis.restore import restore
 from ctxviz.cli.output import say, say_json
 from ctxviz.cli.shared import json_option, progress_bars
 from ctxviz.sources import load

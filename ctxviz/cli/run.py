@@ -1,6 +1,5 @@
 """`ctxviz run`: a run without the dashboard."""
 
-import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import closing, redirect_stdout
@@ -13,7 +12,7 @@ import msgspec
 from ctxviz.agents.catalog import SCENARIOS
 from ctxviz.agents.providers import SCRIPTED, check_key
 from ctxviz.agents.runs import MAX_CALLS, MAX_TOKENS, Job, RunSpec, RunState, create_run, own_run
-from ctxviz.cli.output import note, say, say_json
+from ctxviz.cli.output import note, note_how_to_open, say, say_json
 from ctxviz.cli.policy_options import apply, policy_options
 from ctxviz.recording.events import SUFFIX
 from ctxviz.trail import wording
@@ -84,7 +83,7 @@ def command(
         outcome = {name: msgspec.to_builtins(getattr(state, name)) for name in fields}
         say_json({"folder": str(folder), "model": model, **outcome, "replies": replies})
     if any((folder / wording.TRAILS).glob(f"*{SUFFIX}")):
-        note(f"Open the trail with: ctxviz ui {shlex.quote(str(folder))}")
+        note_how_to_open(folder)
     if state.error:
         raise Unusable(state.error)
     sys.exit(0 if all(check.held for check in state.checks) else 1)

@@ -100,8 +100,7 @@ class _Parser:
 
     def _count_part(self) -> None:
         self._parts += 1
-        if self._parts > limits.MAX_MESSAGES:
-            raise OSError(f"it has more than the limit of {limits.MAX_MESSAGES:,} messages")
+        limits.check_messages(self._parts)
 
     def _note_damage(self, damage: str, at: int) -> None:
         history = self._history

@@ -1,7 +1,5 @@
 """How much input is accepted. docs/limits.md states these."""
 
-from collections.abc import Iterable
-
 from ctxviz.trail.errors import Unusable
 
 MAX_FILES = 500_000
@@ -44,9 +42,14 @@ def within_nesting(value: object) -> object:
     raise RecursionError
 
 
-def check_parts(text: str, openings: Iterable[str], most: int, parts: str) -> None:
-    if len(text) > most and sum(map(text.count, openings)) > most:
-        raise OSError(f"it has more than the limit of {most:,} {parts}")
+def check_containers(json: str) -> None:
+    if json.count("[") + json.count("{") > MAX_JSON_CONTAINERS:
+        raise OSError(f"it has more than the limit of {MAX_JSON_CONTAINERS:,} lists and objects")
+
+
+def check_messages(messages: int) -> None:
+    if messages > MAX_MESSAGES:
+        raise OSError(f"it has more than the limit of {MAX_MESSAGES:,} messages")
 
 
 def check_parsed(size: int) -> None:

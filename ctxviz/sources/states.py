@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
+
 from ctxviz.sources.conversations import NewestSummary, Turn, trail_of_state
 from ctxviz.trail import wording
 from ctxviz.trail.calls import Usage
@@ -60,7 +62,8 @@ def read_turn(item: object, other_role: Role | None = None) -> Turn | None:
         kind = fields.get("role") or item["id"][-1]
     role = _ROLES.get(str(kind).lower().removesuffix("chunk").removesuffix("message"), other_role)
     content = fields.get("content")
-    if role is None or not (isinstance(content, str | list) or fields.get("tool_calls")):
+    is_silent = "content" in fields and content is None  # As OpenAI writes a refusal.
+    if role is None or not (isinstance(content, str | list) or is_silent or fields.get("tool_calls")):
         return None
     calls, extra, about = (
         fields.get("tool_calls"),
@@ -77,7 +80,7 @@ def read_turn(item: object, other_role: Role | None = None) -> Turn | None:
         failed=fields.get("status") == "error",
         extra=extra if isinstance(extra, dict) else {},
     )
-    usage = Usage.reported(fields.get("usage_metadata"))
+    usage = Usage.reported(_with_integers(fields.get("usage_metadata")))
     return Turn(
         wording.as_sent(message),
         usage,
@@ -111,7 +114,7 @@ def _newest_summary(event: object, messages: int) -> NewestSummary | None:
         return None
     cutoff, created = (
         min(max(index, 0), messages) if isinstance(index, int) else None
-        for index in (event.get("cutoff_index"), event.get("created_at_index"))
+        for index in map(_with_integers, [event.get("cutoff_index"), event.get("created_at_index")])
     )
     return NewestSummary(turn.message, cutoff or 0, created)
 
@@ -124,6 +127,15 @@ def _tool_call(call: dict[str, Any]) -> ToolCall:
     with suppress(ValueError, RecursionError):  # Arguments that are not JSON are shown as they came.
         arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
     return ToolCall(_text(call.get("id")), _text(function.get("name")), arguments)
+
+
+def _with_integers(value: object) -> object:
+    """A dump that went through a data frame or a CSV file has 12.0 or "12" where 12 was."""
+    if isinstance(value, dict):
+        return {key: _with_integers(item) for key, item in value.items()}
+    with suppress(msgspec.ValidationError, UnicodeError):
+        return msgspec.convert(value, int, strict=False) if isinstance(value, float | str) else value
+    return None
 
 
 def _text(value: object) -> str:

@@ -3,7 +3,8 @@
 import json
 import re
 from contextlib import suppress
-from typing import Any
+from io import TextIOWrapper
+from typing import Any, Literal
 
 from ctxviz.sources import limits
 from ctxviz.sources.states import State, read_state
@@ -18,51 +19,56 @@ _GLANCE = 256 << 10
 _OVERLAP = 256
 
 
-def _glance(file: File) -> tuple[str, bool]:
-    """Its encoding, if it is worth parsing, and whether it is so like a transcript that damage matters."""
-    with suppress(OSError), file.open() as stream:
-        block = stream.read(_GLANCE)
-        encoding = json.detect_encoding(block)
+def _open_text(file: File, errors: str) -> TextIOWrapper:
+    encoding = json.detect_encoding(file.read(4))
+    return TextIOWrapper(file.open(), encoding, errors, newline="")
+
+
+def _glance(file: File) -> Literal["messages", "state", None]:
+    """What it seems to hold. Other programs' JSON can look like a state, but hardly like messages."""
+    has_state = False
+    with suppress(OSError, UnicodeError), _open_text(file, errors="ignore") as stream:
+        text = stream.read(_GLANCE)
         # In a state, other keys of any size may come before the messages.
-        is_object, has_state = block.decode(encoding, errors="ignore").lstrip().startswith("{"), False
-        while block:
-            text = block.replace(b"\0", b"").decode("latin-1")  # ASCII markers, whatever the encoding.
+        further_looks = limits.MAX_PARSED_BYTES // _GLANCE if text.lstrip().startswith("{") else 0
+        while text:
             if '"content"' in text and _MESSAGE.search(text):
-                return encoding, True
+                return "messages"
             has_state = has_state or bool(_STATE.search(text))
-            more = stream.read(_GLANCE) if is_object and stream.tell() < limits.MAX_PARSED_BYTES else b""
-            block = more and block[-_OVERLAP:] + more
-        return encoding * has_state, False
-    return "", False
+            more, further_looks = stream.read(_GLANCE) if further_looks else "", further_looks - 1
+            text = more and text[-_OVERLAP:] + more
+    return "state" if has_state else None
 
 
 def looks_like_transcript(file: File) -> bool:
-    return _glance(file)[1]
+    return _glance(file) == "messages"
 
 
 def read_transcript(file: File) -> tuple[list[State], str]:
     """The states in a file, and what is wrong with it. Unrelated JSON gives neither."""
-    encoding, is_ours = _glance(file)
-    if not encoding:
+    if not (seems_to_hold := _glance(file)):
         return [], ""
     values: list[Any] = []
     damage = ""
     try:
         limits.check_parsed(file.size)
-        text, end, decoder = file.read().decode(encoding, errors="surrogatepass"), 0, json.JSONDecoder()
-        limits.check_parts(text, "[{", limits.MAX_JSON_CONTAINERS, "lists and objects")
+        with _open_text(file, errors="surrogatepass") as stream:
+            text, end, decoder = stream.read(), 0, json.JSONDecoder()
+        limits.check_containers(text)
         while start := _VALUE_START.search(text, end):
             value, end = decoder.raw_decode(text, start.start())
             values.append(limits.within_nesting(value))
     except UnicodeDecodeError as error:
-        damage = f"The transcript is not {encoding.upper()} text: {error.reason} at byte {error.start:,}."
+        damage = (
+            f"The transcript is not {error.encoding.upper()} text: {error.reason} at byte {error.start:,}."
+        )
     except RecursionError:
         damage = f"The transcript is nested more than {limits.MAX_NESTING} levels deep."
     except OSError as error:
         damage = f"The transcript cannot be read: {error}."
     except ValueError as error:
         damage = f"The transcript is cut short or is not JSON: {error}."
-    return _states(values, file.name), damage if is_ours else ""
+    return _states(values, file.name), damage if seems_to_hold == "messages" else ""
 
 
 def _states(values: list[Any], name: str) -> list[State]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from io import BytesIO
 from typing import IO, Any, TypeVar
 
@@ -27,7 +27,7 @@ class File:
     """Raises OSError if the file cannot be read."""
     modified: float = 0.0
     local: str | None = None
-    """Where SQLite can open it, if it is on this machine's disk."""
+    """Where SQLite or another process can open it, if it is on this machine's disk."""
     remote: bool = False
     in_state: bool = False
     _memo: dict[object, Any] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class File:
 
     @classmethod
     def on_disk(cls, path: str, size: int, modified: float = 0.0) -> "File":
-        return cls(path.replace(os.sep, "/"), size, partial(open, path, "rb"), modified, local=path)
+        return cls(path.replace(os.sep, "/"), size, lambda: open(path, "rb"), modified, local=path)
 
     @property
     def name(self) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
-from ctxviz.analysis.audit import Audit, settled_audits
+from ctxviz.analysis.audit import Audit
+from ctxviz.analysis.settling import settled_audits
 from ctxviz.trail.folder import Folder
 from ctxviz.trail.progress import Progress
 from ctxviz.ui.watch import URL_SECONDS

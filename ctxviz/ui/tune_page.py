@@ -14,7 +14,7 @@ from ctxviz.agents.replay.outcome import Outcome
 from ctxviz.agents.replay.pool import Replays
 from ctxviz.agents.replay.sweep import counts_cache, grid, rank
 from ctxviz.agents.snippet import snippet
-from ctxviz.analysis.audit import is_being_written
+from ctxviz.analysis.settling import is_being_written
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.folder import Folder
 from ctxviz.trail.policy import Policy

@@ -10,7 +10,7 @@ from ctxviz.cli import main
 
 def ctxviz(*arguments):
     # Every folder here was written a moment ago, so each problem would be given time to settle.
-    with patch("ctxviz.analysis.audit._SETTLE_SECONDS", 0):
+    with patch("ctxviz.analysis.settling._SETTLE_SECONDS", 0):
         return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 

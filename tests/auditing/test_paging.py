@@ -51,3 +51,19 @@ def test_a_100_mb_record_with_a_10_mb_line(tmp_path):
     assert match.line == page[0][0] == 90_001 and page[0][1].endswith("长the needle")
     assert last[-1] == (90_002, "last") and len(page[0][1]) <= 2 * paging.PAGE_BYTES
     assert peak < 40 << 20
+
+
+@pytest.mark.parametrize("before_the_cut", [1, 10, 30, 35, 200])
+def test_a_key_is_counted_once_wherever_a_long_line_is_cut(before_the_cut):
+    padding = b"." * ((4 << 20) - before_the_cut)
+    file = File.holding("record", b"first\n" + padding[6:] + b"sk-" + b"madeUp0123456789" * 2 + b" and on")
+    assert scan(file).keys == ((2, "sk-••••••••"),)
+
+
+@pytest.mark.parametrize("text", ["Größe: 12", "12\nnext", "next \ufffd line"])
+def test_the_first_line_with_a_text_is_found_across_blocks(monkeypatch, text):
+    file = File.holding("record", "one\r\nGröße: 12\r\nnext ".encode() + b"\xff line")
+    for size in range(1, 12):
+        monkeypatch.setattr(paging, "_SEARCH_BYTES", size)
+        assert paging.first_line_with(file, text) == 2 + text.startswith("next")
+        assert paging.first_line_with(file, text + "?") == 0

@@ -14,8 +14,8 @@ from langchain_core.messages import RemoveMessage, messages_to_dict
 from langgraph.store.memory import InMemoryStore
 
 from ctxviz import safe_backend
-from ctxviz.analysis import audit as auditing
 from ctxviz.analysis import second_core
+from ctxviz.analysis.settling import settled_audits
 from ctxviz.analysis.studies import is_studied, study
 from ctxviz.sources import Source, load
 from tests.auditing.commands import audited, outcomes, printed_json, problems
@@ -114,7 +114,7 @@ def test_a_folder_that_is_being_written(folder, record):
     with ThreadPoolExecutor(1) as pool:
         writing = pool.submit(work)
         while not writing.done():
-            verdicts += [each.verdict for each in auditing.settled_audits(source.read) if each.problems]
+            verdicts += [each.verdict for each in settled_audits(source.read) if each.problems]
         writing.result()
     assert verdicts == []
 
@@ -127,7 +127,7 @@ def test_a_history_caught_empty_in_mid_write_is_looked_at_again(agent, folder):
         agent.history.write_bytes(whole[: next(looks)])
         return source.read()
 
-    [found] = auditing.settled_audits(read)
+    [found] = settled_audits(read)
     assert found.verdict.startswith("Nothing was lost")
 
 
@@ -139,20 +139,20 @@ def test_an_idle_agent_may_write_between_the_listing_and_the_audit(folder):
     looks = [load([folder])]
     agent.fetch(report("Too new to be listed"))
     agent.chat()
-    [found] = auditing.settled_audits(lambda: looks.pop() if looks else load([folder]))
+    [found] = settled_audits(lambda: looks.pop() if looks else load([folder]))
     assert (len(found.links), found.problems) == (2, [])
 
 
-@pytest.mark.parametrize("name", ["records-swapped", "newlines-unicode", "odd-ids"])
+@pytest.mark.parametrize("name", ["records-swapped", "newlines-unicode", "image", "lookalikes-plain"])
 def test_a_second_process_gives_the_same_answer(case, monkeypatch, name):
     monkeypatch.setattr(second_core, "WORTH_A_PROCESS", 0)
     path = case(name)
     assert_answer(name, path)
 
     [alone], [helped] = load([path]), load([path])
-    last = next(reversed(helped.records.values()))
+    *_, last_to_arrive, _ = helped.records.values()
     with second_core.second_core(helped) as collect:
-        while not is_studied(last):
+        while not is_studied(last_to_arrive):
             time.sleep(0.01)
             collect()
     assert all(study(helped, record) == study(alone, record) for record in alone.records)

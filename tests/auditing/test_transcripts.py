@@ -83,6 +83,26 @@ def test_a_dumped_state_holds_its_own_files(folder, tmp_path, first):
     assert problems(path) == {"missing-record"}
 
 
+@pytest.mark.parametrize("spelled", [float, str])
+def test_whole_numbers_may_be_spelled_otherwise(case, spelled):
+    path = case("several-summaries") / "messages.json"
+    state = json.loads(path.read_text("utf-8"))
+    state["_summarization_event"] = {"cutoff_index": 2, "summary_message": state["messages"][0]}
+    seen = []
+    for number in int, spelled:
+        path.write_text(json.dumps(json.loads(json.dumps(state), parse_int=number)))
+        calls = printed_json("calls", path)["calls"]
+        sent = printed_json("calls", path, "--call", len(calls))["messages"]
+        seen.append(([call["input_tokens"] for call in calls if not call["estimated"]], len(sent)))
+    assert seen == [([1665, 1572, 1613], 5)] * 2
+
+
+def test_a_reply_with_null_content_is_a_call(tmp_path):
+    said = [("user", "Hello"), ("assistant", None), ("user", "Well?"), ("assistant", "No.")]
+    (path := tmp_path / "chat.json").write_text(json.dumps([{"role": r, "content": c} for r, c in said]))
+    assert len(printed_json("calls", path)["calls"]) == 2
+
+
 @pytest.fixture
 def database(tmp_path):
     """Still open, so that the newest checkpoints are only in the write-ahead log."""
