@@ -4,8 +4,8 @@ from ctxviz.views.selection import Selection
 library = inputs.library(Selection(source=url.selection().source))
 controls.watch(library)
 runs.show_refusal()
-controls.offer_home()
 if library.entries:
+    controls.offer_home()
     trails_page.listing(library)
     trails_page.manage(library)
 else:

@@ -1,24 +1,25 @@
 """Controls that several pages share."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
 import streamlit as st
 
-from ctxviz.analysis.audit import is_being_written
 from ctxviz.analysis.cost import Price, Pricing
 from ctxviz.analysis.export import zipped
 from ctxviz.analysis.prices import listed_models
+from ctxviz.analysis.settling import is_being_written
 from ctxviz.analysis.tables import calls_csv
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.folder import Folder
 from ctxviz.trail.progress import silently
 from ctxviz.trail.text import printable
-from ctxviz.ui import access, inputs, url
+from ctxviz.ui import access, inputs, samples, url
 from ctxviz.ui.following import follow
 from ctxviz.ui.library import Library
-from ctxviz.ui.panels import notice, with_progress
+from ctxviz.ui.panels import notice, show, with_progress
 from ctxviz.views.scene import Scene
 from ctxviz.views.selection import address
 
@@ -54,7 +55,13 @@ def open_scene(find: str = "") -> tuple[Library, Scene | None]:
 
 def say_unusable(reason: str) -> None:
     notice(reason, "bad")
-    offer_home()
+    _offer_ways_on("unusable")
+
+
+def say_empty(library: Library) -> None:
+    directory = f"--dir {shlex.quote(library.path)} " if library.path == str(inputs.runs_home()) else ""
+    show("empty", shared=access.is_shared(), where=library.name, directory=directory)
+    _offer_ways_on("empty")
 
 
 def offer_home() -> None:
@@ -62,18 +69,22 @@ def offer_home() -> None:
         st.button(_BACK_HOME, on_click=url.go, args=[{"source": ""}], type="tertiary")
 
 
-def say_empty(library: Library) -> None:
-    if access.is_shared():
-        notice("There is no trail here yet. This page shows one as soon as the host starts a run.")
-        return
-    notice(
-        f"There is no trail in {library.name} yet. This page shows one as soon as it appears.\n"
-        "Start a run, or record your own agent with: ctxviz record your_script.py"
-    )
+def _offer_ways_on(key: str) -> None:
+    ways = {} if access.is_shared() else {"Take the tour": {"page": "tour"}, "Start a run": {"page": "run"}}
+    if url.page() != "audit":  # It has its own samples.
+        ways["Look at a sample"] = {"page": "trail", "source": samples.SOUND}
+        ways["Audit a folder"] = {"page": "audit"}
+    if url.selection().source:
+        ways = {_BACK_HOME: {"source": ""}}
     with st.container(horizontal=True):
-        st.button("Take the tour", type="primary", on_click=url.go, args=[{"page": "tour"}])
-        st.button("Start a run", on_click=url.go, args=[{"page": "run"}])
-        st.button("Audit a folder", on_click=url.go, args=[{"page": "audit"}])
+        for index, (label, changes) in enumerate(ways.items()):
+            st.button(
+                label,
+                f"{key}-{index}",
+                on_click=url.go,
+                args=[changes],
+                type="secondary" if index else "primary",
+            )
 
 
 def choose(

@@ -36,16 +36,16 @@ def chart(
     chosen: float | None = None,
     zooms: bool = False,
     opens: str = "",
-    leaves: int = 0,
+    height: str = "",
 ) -> None:
     """A click goes to the page that it `opens`. A chart that `zooms` is drawn again for the chosen calls.
 
-    One that `leaves` some pixels takes the rest of the screen's height.
+    `height` is CSS, for a chart that grows with the screen.
     """
     data = {
         "plotly": server.PLOTLY,
         "figure": msgspec.json.encode(figure).decode(),
-        "height": f"max(220px, 100vh - {leaves}px)" if leaves else f"{figure['layout']['height']}px",
+        "height": f"max(220px, {height})" if height else f"{figure['layout']['height']}px",
         "chosen": chosen,
         "zooms": zooms,
         "opens": opens,

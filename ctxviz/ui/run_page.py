@@ -69,7 +69,7 @@ def instruments(run: Run) -> None:
         run.place,
         zooms=True,
         opens="trail",
-        leaves=510,
+        height="100vh - 32rem",
     )
     panel("feed", live_run.feed(scene, run.state), run.place)
 

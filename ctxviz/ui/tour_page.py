@@ -22,7 +22,6 @@ from ctxviz.views.thinning import axis_of
 _SCENARIO, _LOSS = "large-report", "lost-record"
 _NAMES = [*tour.STEPS, "The audit", "A lost record", "More"]
 _AUDIT, _LOST, _MORE = range(len(tour.STEPS) + 1, len(_NAMES) + 1)
-_AROUND_CHART, _AROUND_RECALL = 370, 540
 
 
 def welcome() -> None:
@@ -43,9 +42,10 @@ def _sample() -> None:
     scene = library.scene(Selection())
     assert scene and scene.trail
     calls = scene.windows[0].calls
-    figure = Chart(scene.trail, calls, axis_of(calls), 330).figure()
+    figure = Chart(scene.trail, calls, axis_of(calls)).figure()
     figure["layout"]["showlegend"] = False
-    chart("sample", figure, {"source": samples.SOUND}, opens="trail")
+    figure["layout"]["xaxis"]["range"][0] -= 2  # Room for the first offload's label in so narrow a chart.
+    chart("sample", figure, {"source": samples.SOUND}, opens="trail", height="21rem")
     st.caption("Tokens in each call of a recorded run, with the scripted model. Click a bar to look inside.")
 
 
@@ -110,6 +110,8 @@ def _wait(number: int, run: Run) -> None:
         notice(run.state.error or f"It was {run.state.status}. Press Start again.", "warning")
     elif scene := run.scene:
         _chart(scene, run, scene.windows[0].calls[-1].number)
+    else:
+        show("progress", activity="Loading deepagents", done=0, total=0)
 
 
 def _story(number: int, run: Run) -> None:
@@ -148,7 +150,7 @@ def _chart(scene: Scene, run: Run, last: int, unmanaged: bool = False) -> None:
         drawn.figure(),
         run.place,
         opens="trail",
-        leaves=_AROUND_RECALL if seen else _AROUND_CHART,
+        height="100vh - 34rem" if seen else "100vh - 23rem",
     )
     if seen:
         panel(
@@ -176,7 +178,7 @@ def _audit(run: Run) -> None:
     _tell(_AUDIT, sentence, [Stat(name, f"{number:,}") for name, number in figures.items()])
     show("verdict", audit=audit, where=run.state.name)
     if picture := link_map(audit):
-        chart("tour-map", picture, run.place, opens="trail")
+        chart("tour-map", picture, run.place, opens="trail", height="100vh - 32rem")
 
 
 def _loss(run: Run) -> None:

@@ -4,10 +4,10 @@ import re
 
 import streamlit as st
 
-from ctxviz.analysis.audit import is_being_written
 from ctxviz.analysis.cost import Pricing
 from ctxviz.analysis.find import Sighting, find
 from ctxviz.analysis.net_effect import net_effect
+from ctxviz.analysis.settling import is_being_written
 from ctxviz.trail.text import short
 from ctxviz.ui import controls, url
 from ctxviz.ui.library import Library
@@ -57,39 +57,41 @@ def overview(scene: Scene) -> None:
     trail, window, selection = scene.trail, scene.window, scene.selection
     assert trail
     place, pricing = address(scene.folder, trail), controls.chosen_pricing()
-    figures = scene.remember(("stats", window.agent, pricing), lambda: stats(trail, window, pricing))
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        show("stats", stats=figures)
+    show(
+        "stats", stats=scene.remember(("stats", window.agent, pricing), lambda: stats(trail, window, pricing))
+    )
+    chart_slot = st.container()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.text_input(
+            "Find text in this trail",
+            key="find",
+            placeholder="Find text in this trail: was it in context, reachable or gone?",
+            label_visibility="collapsed",
+            type="search",
+            on_change=url.go,
+            args=({}, place),
+        )
+        if selection.last:
+            st.button("Show all calls", on_click=url.go, args=[{"first": 0, "last": 0}], type="tertiary")
         unmanaged = st.toggle(
             "With nothing removed", key="unmanaged", help="What the context would be, had nothing left it."
         )
         each_tool = st.toggle(
             "Each tool", key="each-tool", help="Splits the tool schemas into one band for each tool."
         )
-    chart_slot = st.container()
-    with st.container(horizontal=True, vertical_alignment="center"):
-        hint = "Find text in this trail: was it in context, reachable or gone?"
-        st.text_input(
-            "Find text in this trail",
-            key="find",
-            placeholder=hint,
-            label_visibility="collapsed",
-            type="search",
-            width=440,
-            on_change=url.go,
-            args=({}, place),
-        )
-        sightings = _sightings(scene)
-        panel("stretches", stretches(window, sightings) if sightings else "", place)
-        if selection.last:
-            st.button("Show all calls", on_click=url.go, args=[{"first": 0, "last": 0}], type="tertiary")
+    with st.container():
+        if sightings := _sightings(scene):
+            panel("stretches", stretches(window, sightings), place)
     axis = axis_of(window.calls, selection.first, selection.last)
     figure = scene.remember(
         ("chart", window.agent, axis, unmanaged, each_tool, scene.find),
-        Chart(trail, window.calls, axis, 520 if each_tool else 280, unmanaged, each_tool, sightings).figure,
+        Chart(
+            trail, window.calls, axis, unmanaged=unmanaged, each_tool=each_tool, sightings=sightings
+        ).figure,
     )
     with chart_slot:
-        chart("chart", figure, place, chosen=axis.x(scene.call.number), zooms=True)
+        height = "max(520px, 58vh)" if each_tool else "max(280px, 30vh)"
+        chart("chart", figure, place, chosen=axis.x(scene.call.number), zooms=True, height=height)
 
 
 def inspector(scene: Scene, pricing: Pricing | None = None) -> None:

@@ -30,6 +30,11 @@ def selection() -> Selection:
     return change.selection if change and not change.confirmed else _in_url()
 
 
+def page() -> str:
+    name: str = st.session_state["page"]
+    return name
+
+
 def confirmation() -> Callable[[], None]:
     """To be called, from any thread, when the browser has this run of the page."""
     return partial(setattr, st.session_state.get("change") or _Change(Selection()), "confirmed", True)
@@ -38,10 +43,10 @@ def confirmation() -> Callable[[], None]:
 def go(changes: Mapping[str, object], within: Mapping[str, object] | None = None) -> None:
     """Change the selection and, with `page`, the page. `within` says what was on show."""
     changes, st.session_state["refusal"] = dict(changes), ""
-    page, now = changes.pop("page", ""), Selection.parse(selection().chosen | dict(within or {}))
-    if page and page != st.session_state["page"]:
+    target, now = changes.pop("page", page()), Selection.parse(selection().chosen | dict(within or {}))
+    if target not in ("", page()):
         place = {name: value for name, value in now.chosen.items() if name in _PLACE}
-        st.session_state["switch"] = page, Selection.parse(place).changed(changes)
+        st.session_state["switch"] = target, Selection.parse(place).changed(changes)
     else:
         _show(now.changed(changes))
 

@@ -4,31 +4,22 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 from ctxviz.analysis.caching import cache_breaks
-from ctxviz.analysis.changes import UNSTORED, changes, on_demand
 from ctxviz.analysis.find import MEANINGS, Sighting
 from ctxviz.trail.calls import Call
-from ctxviz.trail.text import count, short
+from ctxviz.trail.text import count
 from ctxviz.trail.trail import Trail
 from ctxviz.views import palette
 from ctxviz.views.figures import CLEAR, Figure, Trace, call_axis, figure, limit_lines, token_axis
 from ctxviz.views.limits import limits
+from ctxviz.views.marks import Marks
 from ctxviz.views.markup import plotly_text
 from ctxviz.views.scene import numbered
 from ctxviz.views.thinning import Axis, Bar
 
-_MARKERS = {
-    "offload": ("diamond", palette.KINDS["preview"][1]),
-    "automatic summary": ("triangle-down", palette.KINDS["summary"][1]),
-    "on-demand summary": ("star-triangle-down", palette.ACCENT),
-    "dropped": ("x", palette.BAD),
-    "error": ("circle-x-open", palette.BAD),
-}
 _MOST_APART = 120
 """Bars with gaps between them."""
-_MOST_LABELS = 8
 _MOST_TOOLS = 40
 
 
@@ -48,15 +39,16 @@ class Chart:
 
     def figure(self) -> Figure:
         peak = max(bar.peak.input_tokens for bar in self._bars)
-        # A band for each tool needs all the height there is.
-        lines = [] if self.each_tool else limit_lines(limits(self.trail, self.calls), peak)
         traces = [*self._stacks(), self._targets()]
-        tops = [peak * 1.12, *(line["y0"] for line in lines)]
         if self.unmanaged:
             traces.append(self._nothing_removed())
-            tops += traces[-1]["y"]
-        top = max(tops) * 1.1 or 1
-        traces += [*self._markers(top), *self._beneath(top), *self._strip(top)]
+            peak = max(peak, *traces[-1]["y"])
+        # A band for each tool needs all the height there is.
+        lines = [] if self.each_tool else limit_lines(limits(self.trail, self.calls), peak)
+        tops = [peak * 1.12, *(line["y0"] for line in lines)]
+        marks = Marks(self.trail, self._bars, self.axis, self.fewest_slots)
+        top = max(tops) * marks.headroom or 1
+        traces += [*marks.traces(top), *self._beneath(top), *self._strip(top)]
         start, step = self.axis.first - 0.6, self.axis.step
         stop = max(
             self.axis.x(self.axis.last) + step / 2, start + (1 if self.each_tool else self.fewest_slots)
@@ -64,8 +56,10 @@ class Chart:
         stop += (stop - start) * 0.03  # Room for a label on the last bar.
         floor = -top * (0.15 if self.sightings else 0.05)
         vertical = token_axis(top) | {"range": [floor, top]}
-        if any(bar.peak.estimated for bar in self._bars):
-            vertical |= {"title": {"text": "tokens, estimated", "font": {"size": 12}}, "automargin": True}
+        # Every live call is an estimate until its reply comes, and the axis must not jump each time.
+        settled = [bar.peak for bar in self._bars if bar.peak.ended or self.trail.origin != "recording"]
+        if any(call.estimated for call in settled):
+            vertical |= {"title": {"text": "tokens, estimated"}, "automargin": True}
         layout = {"barmode": "stack", "hovermode": "closest", "shapes": lines, "meta": {"step": step}}
         return figure(traces, self.height, xaxis=call_axis(start, stop), yaxis=vertical, **layout)
 
@@ -149,58 +143,6 @@ class Chart:
             "hovertemplate": "~%{y:,} tokens with nothing removed<extra></extra>",
         }
 
-    def _markers(self, top: float) -> Iterator[Trace]:
-        found: dict[str, list[tuple[Bar, int, list[tuple[Call, str]]]]] = {name: [] for name in _MARKERS}
-        for bar in self._bars:
-            events: dict[str, list[tuple[Call, str]]] = {}
-            for call in bar.calls:
-                for name, text in _events(self.trail, call):
-                    events.setdefault(name, []).append((call, text))
-            for level, (name, happened) in enumerate(events.items(), 1):
-                found[name].append((bar, level, happened))
-        labelled = sum(map(len, found.values())) <= _MOST_LABELS
-        for name, marks in found.items():
-            symbol, colour = _MARKERS[name]
-            yield {
-                "name": name,
-                "mode": "markers+text"
-                if labelled and self._apart(name, [bar.x for bar, _, _ in marks])
-                else "markers",
-                "x": [bar.x for bar, _, _ in marks],
-                "y": [
-                    self._fell_from(bar, happened[0][0]) + top * (0.075 * level - 0.03)
-                    for bar, level, happened in marks
-                ],
-                "marker": {"symbol": symbol, "color": colour, "size": 13 if len(marks) < 40 else 7},
-                "text": [happened[0][1] for _, _, happened in marks],
-                "textposition": [
-                    "middle right" if "summary" in name and bar.x < self._room else "top center"
-                    for bar, _, _ in marks
-                ],
-                "cliponaxis": False,
-                "hoverinfo": "text",
-                "hovertext": [
-                    "<br>".join(f"Call {call.number:,}, {name}: {text}" for call, text in happened[:8])
-                    for _, _, happened in marks
-                ],
-                "customdata": [{"call": happened[0][0].number} for _, _, happened in marks],
-            }
-
-    @property
-    def _room(self) -> float:
-        """Past this, a label to the right of its marker would be cut off."""
-        return self.axis.last - (self.axis.last - self.axis.first) * 0.1
-
-    def _apart(self, name: str, places: list[float]) -> bool:
-        """Whether labels at these places stay clear of each other. A summary's is always wanted."""
-        least = max(self.axis.last - self.axis.first, self.fewest_slots) * 0.12
-        return "summary" in name or all(right - left > least for left, right in pairwise(places))
-
-    def _fell_from(self, bar: Bar, call: Call) -> int:
-        """A summary's marker hangs at the height of the call before, where its label has room."""
-        before = self.trail.before(call) if call.summary else None
-        return max(bar.peak.input_tokens, round(before.input_tokens * 0.8) if before else 0)
-
     def _beneath(self, top: float) -> Iterator[Trace]:
         """Under the axis: the calls of other windows, and where the cacheable prefix broke."""
         agent, own = self.calls[0].agent, self.calls[0].kind == "agent"
@@ -260,21 +202,6 @@ def place_of(call: Call, seen: Sighting) -> dict[str, object]:
     if seen.state == "context" and seen.piece:
         return place | {"message": numbered(call).index(seen.piece) + 1, "view": "message"}
     return place
-
-
-def _events(trail: Trail, call: Call) -> Iterator[tuple[str, str]]:
-    if call.summary:
-        before = trail.before(call)
-        fall = f"{short(before.input_tokens)} → {short(call.input_tokens)}" if before else "summary"
-        yield "on-demand summary" if on_demand(call) else "automatic summary", fall
-    found = changes(trail, call)
-    if offloads := [change for change in found if change.cause == "offloaded"]:
-        was, now = sum(c.was.tokens for c in offloads), sum(c.now.tokens for c in offloads if c.now)
-        yield "offload", f"{short(was)} → {short(now)}" if was > now else "offload"
-    if dropped := Counter(change.cause for change in found if change.cause in UNSTORED):
-        yield "dropped", ", ".join(cause + f" ×{number}" * (number > 1) for cause, number in dropped.items())
-    if call.error:
-        yield "error", "failed"
 
 
 def _describe(bar: Bar) -> str:

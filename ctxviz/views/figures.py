@@ -17,7 +17,7 @@ _FURTHEST_LIMIT = 8
 def figure(traces: list[Trace], height: int, **layout: Any) -> Figure:
     base = {
         "height": height,
-        "margin": {"l": 46, "r": 12, "t": 8, "b": 24},
+        "margin": {"l": 50, "r": 12, "t": 8, "b": 26},
         "paper_bgcolor": CLEAR,
         "plot_bgcolor": CLEAR,
         "legend": {
@@ -49,9 +49,11 @@ def call_axis(start: float, stop: float) -> dict[str, Any]:
 
 
 def limit_lines(limits: Limits, peak: int) -> list[dict[str, Any]]:
+    # Bars reach up to the trigger, so its label goes above it, unless the window's line is in the way.
+    is_tight = limits.window and limits.window - (limits.trigger or 0) < peak * 0.08
     lines = [
-        ("window", limits.window, BAD, "solid", "bottom"),
-        ("summarises at", limits.trigger, QUIET, "dash", "top"),
+        ("window", limits.window, BAD, "solid", "start", "bottom"),
+        ("summarises at", limits.trigger, QUIET, "dash", "middle", "top" if is_tight else "bottom"),
     ]
     return [
         {
@@ -64,12 +66,11 @@ def limit_lines(limits: Limits, peak: int) -> list[dict[str, Any]]:
             "line": {"color": colour, "width": 1.5, "dash": dash},
             "label": {
                 "text": f" {name} {tokens:,}{' (assumed)' * limits.assumed}",
-                "textposition": "start",
-                "xanchor": "left",
-                "yanchor": side,
-                "font": {"color": colour, "size": 13},
+                "textposition": side,
+                "yanchor": anchor,
+                "font": {"color": colour},
             },
         }
-        for name, tokens, colour, dash, side in lines
+        for name, tokens, colour, dash, side, anchor in lines
         if tokens and tokens <= peak * _FURTHEST_LIMIT
     ]
