@@ -46,8 +46,15 @@ def kept_up_to_date() -> Iterator[None]:
     yield
     showing.on_seen = url.confirmation()
     with out_of_sight:
-        listen = st.components.v2.component("news", js=asset("news.js"))
-        listen(key="listener", data={"url": f"{NEWS}/{ticket}"}, on_outdated_change=lambda: None)
+        _listen(f"{NEWS}/{ticket}")
+
+
+@st.fragment
+def _listen(address: str) -> None:
+    """A fragment's request waits its turn. Any other would cut short the callback of a click."""
+    listener = st.components.v2.component("news", js=asset("news.js"))
+    if listener(key="listener", data={"url": address}, on_outdated_change=lambda: None).outdated == address:
+        st.rerun()
 
 
 def follow(look: Callable[[], object]) -> None:

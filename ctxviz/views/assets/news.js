@@ -21,7 +21,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
 
   function ask() {
     const asks = isQuiet();
-    if (asks) setTriggerValue("outdated", true);
+    if (asks) setTriggerValue("outdated", data.url);
     timer = setTimeout(ask, asks ? RETRY : 50);
   }
 
