@@ -152,8 +152,8 @@ def audit(folder: Folder, progress: Progress = silently) -> Audit:
 
 
 def _studies(folder: Folder, progress: Progress, collect: Callable[[], None]) -> dict[str, Study]:
-    """From the last record back, to meet the second process, whose work `collect` takes in."""
-    for done, (name, file) in enumerate(reversed(folder.records.items())):
+    """In order of name, which a URL's files are fetched ahead in. `collect` takes in the second process's."""
+    for done, (name, file) in enumerate(folder.records.items()):
         if not is_studied(file):
             collect()
             progress("Reading records", done, len(folder.records))

@@ -1,6 +1,6 @@
 """Study a large folder's records in a second process as well as in this one.
 
-That process starts from the first record and this one from the last, so if it is slow or fails, this
+That process starts from the last record and this one from the first, so if it is slow or fails, this
 one simply does more. multiprocessing would run the caller's script again, and threads share one core.
 """
 
@@ -35,7 +35,7 @@ class _Order(NamedTuple):
 def second_core(folder: Folder) -> Iterator[Callable[[], None]]:
     """Gives a function that takes in the studies that have arrived."""
     new = [(name, file) for name, file in folder.records.items() if file.local and not is_studied(file)]
-    files = dict(new[:-1])  # The last is this process's, so that a lone record is not studied twice.
+    files = dict(reversed(new[1:]))  # The first is this process's, so a lone record is not studied twice.
     if sum(file.size + _COST_OF_OPENING for file in files.values()) < WORTH_A_PROCESS:
         yield lambda: None
         return

@@ -150,7 +150,7 @@ def test_a_second_process_gives_the_same_answer(case, monkeypatch, name):
     assert_answer(name, path)
 
     [alone], [helped] = load([path]), load([path])
-    *_, last_to_arrive, _ = helped.records.values()
+    _, last_to_arrive, *_ = helped.records.values()
     with second_core.second_core(helped) as collect:
         while not is_studied(last_to_arrive):
             time.sleep(0.01)
