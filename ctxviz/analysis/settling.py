@@ -2,6 +2,7 @@
 
 import os
 import time
+from bisect import bisect
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -28,7 +29,9 @@ def settled_audits(read: Callable[[], list[Folder]], progress: Progress = silent
 
 
 def is_being_written(folder: Folder) -> bool:
-    return any(map(_is_fresh, [*folder.records.values(), *folder.companions]))
+    """Every open page asks ten times a second."""
+    times, now = folder.modified, time.time()
+    return bisect(times, now - _FRESH_SECONDS) < bisect(times, now + _FRESH_SECONDS)
 
 
 def _is_fresh(file: File) -> bool:

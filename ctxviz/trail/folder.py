@@ -112,6 +112,11 @@ class Folder:
     def name(self) -> str:
         return self.path.rpartition("/")[2] or self.path
 
+    @cached_property
+    def modified(self) -> list[float]:
+        """The times of its files, in order. Some may lie in the future."""
+        return sorted(file.modified for file in [*self.records.values(), *self.companions])
+
     def history(self, record: str, keep: bool = True) -> History | None:
         """The record as a history, or None if it is not one. Without `keep` it does not stay in memory."""
         return self.read_history(self, record, keep)
