@@ -6,7 +6,6 @@ other times are medians. Added CPU is that of the agent's process, without the w
 """
 
 import os
-import re
 import time
 from contextlib import contextmanager, suppress
 from math import inf
@@ -89,7 +88,9 @@ def _read(browser, tool, url: str, repeats: int) -> tuple[float, float]:
 
 @contextmanager
 def _visitor(browser):
-    """Its page can ask nothing of another host, nor have MLflow's assistant look for a model."""
+    """MLflow's assistant must not look for a model. Playwright's routing would hold up every request."""
     with visitor(browser) as page:
-        page.route(re.compile(r"^https?://(?!127\.0\.0\.1:)|/mlflow/assistant/"), lambda route: route.abort())
+        network = page.context.new_cdp_session(page)
+        network.send("Network.enable")
+        network.send("Network.setBlockedURLs", {"urls": ["*/mlflow/assistant/*"]})
         yield page

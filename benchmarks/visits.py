@@ -16,7 +16,8 @@ IDLE_SECONDS = 3
 
 _SEEN = """sights => sights.every(([selector, pattern, former]) => [...document.querySelectorAll(selector)]
     .some(({ textContent }) => textContent !== former && new RegExp(pattern).test(textContent)))"""
-_PAINTED = "() => new Promise((done) => requestAnimationFrame(() => done(Date.now() / 1000)))"
+_PAINTED = f"""sights => ({_SEEN})(sights)
+    && new Promise((done) => requestAnimationFrame(() => done(Date.now() / 1000)))"""
 
 
 @contextmanager
@@ -33,8 +34,7 @@ def seconds_until(page, action, *sights: tuple[str, ...]) -> float:
     """From the start of the action until the page has painted every sight."""
     started = time.time()
     action()
-    page.wait_for_function(_SEEN, arg=[list(sight) for sight in sights])
-    return page.evaluate(_PAINTED) - started
+    return page.wait_for_function(_PAINTED, arg=[list(sight) for sight in sights]).json_value() - started
 
 
 def wait_for(page, *sights: tuple[str, ...]) -> None:

@@ -71,7 +71,12 @@ def dashboard(path, *options, cwd, **environment):
 def chromium():
     with sync_playwright() as playwright:
         found = shutil.which("chromium") or shutil.which("chromium-browser")
-        with playwright.chromium.launch(executable_path=found, args=["--disable-gpu"]) as browser:
+        # No page, ours or a peer's, can reach another host.
+        flags = [
+            "--disable-gpu",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+        ]
+        with playwright.chromium.launch(executable_path=found, args=flags) as browser:
             yield browser
 
 
