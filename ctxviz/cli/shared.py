@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from ctxviz.cli.output import note
 from ctxviz.sources import load
 from ctxviz.trail.collector import collector_paused
 from ctxviz.trail.folder import Folder, pick_trail
@@ -56,7 +57,10 @@ def progress_bars() -> Iterator[Progress]:
 
 def open_trail(path: str, thread: str | None) -> tuple[Folder, Trail]:
     with progress_bars() as progress:
-        return pick_trail(load([path], progress, thread), thread)
+        folder, trail = pick_trail(load([path], progress, thread), thread)
+    for trouble in folder.troubles(trail):
+        note(f"ctxviz: the trail may be incomplete. {trouble}")
+    return folder, trail
 
 
 def title(trail: Trail) -> str:

@@ -13,6 +13,8 @@ from ctxviz.trail.trail import Trail
 
 T = TypeVar("T")
 
+_MOST_TROUBLES = 3
+
 
 @dataclass(slots=True, eq=False)
 class File:
@@ -121,6 +123,12 @@ class Folder:
         """The record as a history, or None if it is not one. Without `keep` it does not stay in memory."""
         return self.read_history(self, record, keep)
 
+    def troubles(self, trail: Trail | None = None) -> list[str]:
+        """The first few reasons why a trail may be incomplete, or missing."""
+        files = [f"{each.path.rpartition('/')[2]}: {each.reason}" for each in self.unread[:_MOST_TROUBLES]]
+        gaps = trail.gaps[:_MOST_TROUBLES] if trail else []
+        return files + [f"The recording has a gap. {gap}" for gap in gaps]
+
     @cached_property
     def histories(self) -> dict[str, History]:
         return {name: history for name in self.records if (history := self.history(name))}
@@ -136,7 +144,9 @@ def pick_trail(folders: list[Folder], thread: str | None = None) -> tuple[Folder
     """The newest trail, or the newest with the given id or name."""
     trails = [(folder, trail) for folder in folders for trail in folder.trails]
     if not trails:
-        raise Unusable("There is no trail here: no recording, transcript, checkpoint or history has a call.")
+        causes = (trouble for folder in folders for trouble in folder.troubles())
+        cause = next(causes, "No recording, transcript, checkpoint or history has a call.")
+        raise Unusable(f"There is no trail here. {cause}")
     chosen = [(folder, trail) for folder, trail in trails if thread in (None, trail.id, trail.name)]
     if not chosen:
         known = ", ".join(trail.id for _, trail in trails[:10]) + (", …" if len(trails) > 10 else "")

@@ -45,10 +45,8 @@ def header(library: Library, scene: Scene) -> None:
         show("status", "status", place, trail=scene.trail, audit=scene.audit, **values)
         controls.pricing()
         controls.exports(scene, library, [scene.folder])
-    troubles = [f"{unread.path.rpartition('/')[2]}: {unread.reason}" for unread in scene.folder.unread[:3]]
-    troubles += [f"The recording has a gap. {gap}" for gap in (scene.trail.gaps[:3] if scene.trail else [])]
     with st.container():
-        if troubles:
+        if troubles := scene.folder.troubles(scene.trail):
             notice("\n".join(troubles), "warning")
 
 

@@ -12,7 +12,16 @@ from langchain_core.load import dumpd
 from langchain_core.messages import AIMessage, convert_to_openai_messages, message_to_dict
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from tests.auditing.commands import audited, audited_folders, contents, outcomes, printed_json, problems
+from tests.auditing.commands import (
+    audited,
+    audited_folders,
+    contents,
+    ctxviz,
+    outcomes,
+    printed_json,
+    problems,
+    refusal,
+)
 from tests.auditing.driven import DrivenAgent, report
 
 DUMPS = {
@@ -95,6 +104,18 @@ def test_whole_numbers_may_be_spelled_otherwise(case, spelled):
         sent = printed_json("calls", path, "--call", len(calls))["messages"]
         seen.append(([call["input_tokens"] for call in calls if not call["estimated"]], len(sent)))
     assert seen == [([1665, 1572, 1613], 5)] * 2
+
+
+def test_commands_name_the_damage_in_a_transcript(tmp_path):
+    path = tmp_path / "m.jsonl"
+    turn = '{"role": "user", "content": "Hi"}\n{"role": "assistant", "content": "Hello"}\n'
+    path.write_text(turn + turn[:-9])
+    for command in ["calls", path], ["find", path, "Hello"]:
+        result = ctxviz(*command)
+        assert result.exit_code == 0
+        assert "m.jsonl: The transcript is cut short" in result.stderr
+    path.write_text("```json\n" + turn)
+    assert "m.jsonl: The transcript is cut short or is not JSON" in refusal("calls", path)
 
 
 def test_a_reply_with_null_content_is_a_call(tmp_path):
