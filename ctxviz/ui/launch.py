@@ -1,8 +1,10 @@
 """Start Streamlit on the dashboard, from a clone or from a wheel."""
 
 import socket
+from contextlib import suppress
 from pathlib import Path
 
+import click
 from streamlit.web import cli
 
 from ctxviz.trail.errors import Unusable
@@ -19,11 +21,12 @@ def launch(path: str, host: str | None, port: int | None) -> None:
         _check_address(host)
     if host and not access.is_loopback(host):
         # Visitors may know this machine by any name, and it is the token that keeps others out.
-        options |= {"server.allowedHosts": "*", "server.headless": True, "logger.hideWelcomeMessage": True}
+        options |= {"server.allowedHosts": "*", "server.headless": True}
     elif host:
         options |= {"server.allowedHosts": host, "browser.serverAddress": host}
     flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
-    cli.main(["run", str(_APP), *flags], prog_name="streamlit")
+    with suppress(click.Abort):  # Ctrl-C is how it is meant to end.
+        cli.main(["run", str(_APP), *flags], prog_name="streamlit", standalone_mode=False)
 
 
 def _check_address(host: str) -> None:

@@ -26,9 +26,8 @@ PLOTLY = f"ctxviz/plotly-{version('plotly')}.js"
 @asynccontextmanager
 async def lifespan(_: st.App) -> AsyncIterator[None]:
     threading.Thread(target=_warm_up, daemon=True).start()
-    if access.is_shared():
-        click.echo(f"Shared, for viewing only: {access.link()}")
-    elif not st.get_option("server.headless"):
+    click.echo(f"{'Shared, for viewing only' if access.is_shared() else 'The dashboard'}: {access.link()}")
+    if not (access.is_shared() or st.get_option("server.headless")):
         click.launch(access.link())
     yield
 

@@ -27,8 +27,8 @@ def free_port():
 class Dashboard:
     """`command` ends in the option that takes the port."""
 
-    def __init__(self, command, cwd, **environment):
-        self.port = free_port()
+    def __init__(self, command, cwd, port=None, **environment):
+        self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         settings = {"STREAMLIT_SERVER_HEADLESS": "true", "PYTHONUNBUFFERED": "1", **environment}

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -142,6 +143,21 @@ def test_a_nonsensical_url_still_opens_a_page(report, visit):
     page = visit(f"{report}?source=unknown")
     page.get_by_role("button", name="Back to the watched folder").click()
     plot(page)
+
+
+def test_an_open_page_follows_on_after_a_restart(serve, visit, tmp_path):
+    feed(tmp_path / "offload", 3)
+    first = serve()
+    heading = pane(visit(f"{first.url}/trail"), "What the model saw").get_by_role("heading")
+    expect(heading).to_have_text("Call 3")
+    first.process.send_signal(signal.SIGINT)
+    assert first.process.wait() == 0
+    assert str(first.port) in first.output
+
+    serve(port=first.port)
+    for calls in 4, 5:
+        feed(tmp_path / "offload", 1)
+        expect(heading).to_have_text(f"Call {calls}")
 
 
 def test_a_folder_is_followed_from_before_it_exists_without_disturbing_the_reader(serve, visit, tmp_path):

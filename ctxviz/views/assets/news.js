@@ -13,25 +13,32 @@ for (const type of ["pointerdown", "pointerup", "click", "keydown"]) {
 const isQuiet = () =>
   performance.now() - acted > QUIET_AFTER_A_CLICK &&
   !document.hidden &&
-  !document.querySelector("[data-test-script-state]:not([data-test-script-state=notRunning])");
+  document.querySelector("[data-test-script-state=notRunning][data-test-connection-state=CONNECTED]");
+
+// A server that was restarted, or has forgotten a sleeping laptop, ignores the request of a fragment.
+// This has Streamlit ask for the whole page, as it does after Back.
+const askAfresh = () => dispatchEvent(new PopStateEvent("popstate"));
 
 export default function ({ data, parentElement, setTriggerValue }) {
   parentElement.stop?.();
   let socket, timer;
 
-  function ask() {
+  function ask(request) {
     const asks = isQuiet();
-    if (asks) setTriggerValue("outdated", data.url);
-    timer = setTimeout(ask, asks ? RETRY : 50);
+    if (asks) request();
+    timer = setTimeout(ask, asks ? RETRY : 50, request);
   }
 
-  function listen() {
+  function listen(request) {
     socket = new WebSocket(new URL(data.url, location).href.replace("http", "ws"));
-    socket.onmessage = ask;
-    socket.onclose = () => (timer = setTimeout(listen, RETRY));
+    socket.onmessage = () => ask(request);
+    socket.onclose = () => {
+      clearTimeout(timer);
+      timer = setTimeout(listen, RETRY, askAfresh);
+    };
   }
 
-  listen();
+  listen(() => setTriggerValue("outdated", data.url));
   return (parentElement.stop = () => {
     clearTimeout(timer);
     socket.onmessage = socket.onclose = null;
