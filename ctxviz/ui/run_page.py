@@ -69,7 +69,7 @@ def instruments(run: Run) -> None:
         run.place,
         zooms=True,
         opens="trail",
-        height="100vh - 32rem",
+        height="max(20rem, 100vh - 30rem)",
     )
     panel("feed", live_run.feed(scene, run.state), run.place)
 

@@ -33,7 +33,7 @@ def new_run() -> None:
         if scenario == _OWN:
             hint = "path/to/file.py:agent or module:agent"
             target = st.text_input(
-                "Your agent", key="own-agent", placeholder=hint, label_visibility="collapsed", width=420
+                "Your agent", key="own-agent", placeholder=hint, label_visibility="collapsed", width=340
             )
             with st.popover("Settings"):
                 st.caption("Your agent keeps its own model and middleware.")

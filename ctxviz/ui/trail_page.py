@@ -72,7 +72,7 @@ def overview(scene: Scene) -> None:
         if selection.last:
             st.button("Show all calls", on_click=url.go, args=[{"first": 0, "last": 0}], type="tertiary")
         unmanaged = st.toggle(
-            "With nothing removed", key="unmanaged", help="What the context would be, had nothing left it."
+            "With nothing removed", key="unmanaged", help="An estimate of the context, had nothing left it."
         )
         each_tool = st.toggle(
             "Each tool", key="each-tool", help="Splits the tool schemas into one band for each tool."
@@ -88,7 +88,7 @@ def overview(scene: Scene) -> None:
         ).figure,
     )
     with chart_slot:
-        height = "max(520px, 58vh)" if each_tool else "max(280px, 30vh)"
+        height = "max(520px, 58vh)" if each_tool or unmanaged else "max(280px, 30vh)"
         chart("chart", figure, place, chosen=axis.x(scene.call.number), zooms=True, height=height)
 
 

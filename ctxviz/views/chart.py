@@ -40,15 +40,17 @@ class Chart:
     def figure(self) -> Figure:
         peak = max(bar.peak.input_tokens for bar in self._bars)
         traces = [*self._stacks(), self._targets()]
-        if self.unmanaged:
+        drawn = limits(self.trail, self.calls)
+        if self.unmanaged:  # It flattens the bars, which leaves room for one label among them.
+            drawn = drawn._replace(trigger=None)
             traces.append(self._nothing_removed())
             peak = max(peak, *traces[-1]["y"])
         # A band for each tool needs all the height there is.
-        lines = [] if self.each_tool else limit_lines(limits(self.trail, self.calls), peak)
+        lines = [] if self.each_tool else limit_lines(drawn, peak)
         tops = [peak * 1.12, *(line["y0"] for line in lines)]
         marks = Marks(self.trail, self._bars, self.axis, self.fewest_slots)
         top = max(tops) * marks.headroom or 1
-        traces += [*marks.traces(top), *self._beneath(top), *self._strip(top)]
+        traces += [*marks.traces(top, labelled=not self.unmanaged), *self._beneath(top), *self._strip(top)]
         start, step = self.axis.first - 0.6, self.axis.step
         stop = max(
             self.axis.x(self.axis.last) + step / 2, start + (1 if self.each_tool else self.fewest_slots)
@@ -133,7 +135,7 @@ class Chart:
         heights = [max(call.input_tokens + call.kept_out for call in bar.calls) for bar in self._bars]
         middles, half = [bar.x for bar in self._bars], self.axis.step / 2
         return {
-            "name": "with nothing removed (estimate)",
+            "name": "with nothing removed",
             "x": [middles[0] - half, *middles, middles[-1] + half],
             "y": [heights[0], *heights, heights[-1]],
             "fill": "tozeroy",

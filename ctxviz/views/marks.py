@@ -54,12 +54,12 @@ class Marks:
         """How much taller than its highest bar or line the chart must be."""
         return 1.1 / (1 - _LANE * len(self._by_name) * self._in_lanes)
 
-    def traces(self, top: float) -> Iterator[Trace]:
+    def traces(self, top: float, *, labelled: bool) -> Iterator[Trace]:
         for lane, (name, marks) in enumerate(self._by_name.items()):
             symbol, colour = _LOOKS[name]
             yield {
                 "name": name,
-                "mode": "markers+text" if self._is_labelled(name, marks) else "markers",
+                "mode": "markers+text" if labelled and self._is_labelled(name, marks) else "markers",
                 "x": [mark.bar.x for mark in marks],
                 "y": [self._height(mark, lane, top) for mark in marks],
                 "marker": {"symbol": symbol, "color": colour, "size": 7 if self._in_lanes else 13},
@@ -89,9 +89,11 @@ class Marks:
         return self._count <= _MOST_LABELLED and ("summary" in name or apart)
 
     def _label_side(self, name: str, mark: _Mark) -> str:
-        """Near the right edge, a label beside its marker would be cut off."""
-        has_room = mark.bar.x < self._first + self._span * 0.9
-        return "middle right" if "summary" in name and has_room else "top center"
+        """A label must be neither cut off on the right, nor run into the axis on the left."""
+        along = (mark.bar.x - self._first) / self._span
+        if "summary" in name and along < 0.9:
+            return "middle right"
+        return "top right" if along < 0.05 else "top center"
 
 
 def _events(trail: Trail, call: Call) -> Iterator[tuple[str, str]]:

@@ -59,7 +59,8 @@ def report_html(audits: Sequence[Audit], chosen: Trail | None, *, masked: bool) 
     """Each folder's chart is of the chosen trail, if that is one of its own, and otherwise of its newest."""
     clean: Callable[[str], str] = mask_keys if masked else str
     parts, names = [], places([audit.folder for audit in audits])
-    for audit in audits:
+    # A reader takes the first verdict for that of the whole report.
+    for audit in sorted(audits, key=lambda audit: not audit.problems):
         trails = audit.folder.trails
         trail = chosen if chosen in trails else next(iter(trails), None)
         cited = [

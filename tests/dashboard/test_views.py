@@ -19,6 +19,12 @@ from tests.auditing.corpus import ANSWERS
 VIEWS = "", "dropped", "file", "copy", "message"
 
 
+def test_a_report_opens_on_a_folder_with_a_problem(corpus):  # noqa: F811
+    sound, broken = (audit(*load([corpus / name])) for name in ("tutorial", "record-deleted"))
+    html = report_html([sound, broken], None, masked=True)
+    assert html.index(broken.verdict) < html.index(sound.verdict)
+
+
 @pytest.mark.parametrize("name", ANSWERS)
 def test_every_view_of_a_folder_from_any_release(corpus, name):  # noqa: F811
     [folder] = load([corpus / name])
