@@ -16,10 +16,10 @@ from uuid import uuid4
 from weakref import WeakValueDictionary
 
 from ctxviz.recording import events
+from ctxviz.recording.cited_files import CitedFiles
 from ctxviz.recording.inputs import TOOLS, Item, LastInput, difference
 from ctxviz.recording.writer import Writer, ruins_file
-from ctxviz.trail import wording
-from ctxviz.trail.calls import Agent, CallKind, FileState, Usage
+from ctxviz.trail.calls import Agent, CallKind, Usage
 from ctxviz.trail.keys import describe_error
 from ctxviz.trail.messages import Message, Piece
 from ctxviz.trail.policy import Policy
@@ -69,6 +69,7 @@ class Journal:
         self._writer: Writer | None = None
         self._last: OrderedDict[tuple[str, Agent], LastInput] = OrderedDict()
         self._toolsets: deque[tuple[object, list[Piece]]] = deque(maxlen=_REMEMBERED_TOOLSETS)
+        self._cited = CitedFiles(folder)
         self._lost: dict[Invocation, tuple[int, str]] = {}
         self._complained = False
 
@@ -88,7 +89,7 @@ class Journal:
             last = self._last.get(window) or LastInput()
             steps, placed = difference(last, items, partial(self._describe, describe, writer))
             new = [piece for step in steps for piece in step.new]
-            cited = [(piece, state) for piece in new if piece.cites and (state := self._look_at(piece.cites))]
+            cited = [(piece, state) for piece in new if piece.cites and (state := self._cited.look_at(piece))]
             writer.calls += 1
             provider, name = map(encodable, model)
             at, call = time.time(), writer.calls
@@ -136,6 +137,7 @@ class Journal:
         """Later calls must not lean on what the file lacks."""
         self._last.clear()
         self._toolsets.clear()
+        self._cited = CitedFiles(self.folder)
 
     def _describe(self, describe: Describe, writer: Writer, item: Item) -> tuple[object, list[Piece]]:
         """Each new thread and subagent sends the same schemas again, which are most of a short call."""
@@ -187,18 +189,6 @@ class Journal:
         self._lost.clear()
         for each in unopened:
             each.opened_in = self._writer
-
-    def _look_at(self, cited: str) -> FileState | None:
-        """A callback cannot see the backend, so this is the only sign that it writes to our folder."""
-        path = self.folder / wording.record_name(cited)
-        try:
-            if not path.is_file():
-                return None
-            with path.open("rb") as file:
-                sha256 = hashlib.file_digest(file, "sha256").digest()
-                return FileState(file.tell(), sha256)
-        except (OSError, ValueError):
-            return None
 
 
 _in_use: WeakValueDictionary[tuple[int, Path], Journal] = WeakValueDictionary()

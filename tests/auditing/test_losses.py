@@ -23,6 +23,17 @@ def restored(folder):
     return b"\n".join(data for name, data in contents(copy).items() if not name.startswith("trails"))
 
 
+def test_an_edit_far_back_in_a_history_is_found_after_it_has_grown(agent, folder):
+    agent.say("The key is under the heron." + " Mind the step." * 200)
+    agent.say("Mind the gap. " * 200)
+    agent.chat()
+    text = agent.history.read_bytes()
+    assert len(text.partition(b"heron")[2]) > 4096  # Before the ending that the recorder compares.
+    agent.history.write_bytes(text.replace(b"heron", b"stone"))
+    agent.chat(8)
+    assert problems(folder) == {"history-incomplete"}
+
+
 @pytest.mark.parametrize(
     ("ids", "threads"), [(("call_0", "call_0"), "tt"), (("call_0", "call_0"), "tu"), (("a.b", "a/b"), "tt")]
 )
