@@ -17,6 +17,7 @@ from ctxviz.trail.errors import Unusable
 from ctxviz.trail.text import encodable
 
 SPARE_SECONDS = 5 * 60
+STILL_WORKING = "The agent is still working. Wait for it, or stop it."
 
 
 @dataclass(eq=False)
@@ -84,7 +85,7 @@ class Workers:
                 raise Unusable(f"{info.name} only plays its script: it has no chat and no compaction.")
             self._refuse_if_elsewhere(folder)
             if state.busy and folder in self._workers:
-                raise Unusable("The agent is still working. Wait for it, or stop it.")
+                raise Unusable(STILL_WORKING)
             for other, worker in list(self._workers.items()):
                 # Each worker holds a few hundred megabytes, and one visitor must not spend another's key.
                 spent = worker.key != key or worker.process.poll() is not None

@@ -95,11 +95,14 @@ def choose(
     for name, value in choices:
         name = printable(name)
         by_name[f"{name} ({len(by_name) + 1})" if name in by_name else name] = value
-    key = f"choose-{label}"
-    st.session_state[key] = next((name for name, value in by_name.items() if value == now), None)
+    shown = next((name for name, value in by_name.items() if value == now), None)
+    # A browser sends back the value that it last had, or else the default, as if that had been picked.
+    # So each choice gets a widget of its own, with that choice as its default.
+    key = f"choose-{label}-{shown!a}"
     st.selectbox(
         label,
         by_name,
+        None if shown is None else list(by_name).index(shown),
         key=key,
         on_change=lambda: then(by_name[name]) if (name := st.session_state[key]) in by_name else None,
         label_visibility="collapsed",

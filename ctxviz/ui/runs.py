@@ -8,7 +8,7 @@ from pathlib import Path
 import streamlit as st
 
 from ctxviz.agents.runs import RunSpec, RunState, create_run, read_run
-from ctxviz.agents.workers import Workers
+from ctxviz.agents.workers import STILL_WORKING, Workers
 from ctxviz.trail.errors import Unusable
 from ctxviz.ui import access, controls, inputs, url
 from ctxviz.ui.following import follow
@@ -104,4 +104,10 @@ def watch(*names: str) -> None:
     """A run's state is watched too, since a worker that is killed changes no file."""
     access.require_host()
     controls.watch(library())
-    follow(lambda: [run.state for run in map(find_run, names) if run])
+
+    def states() -> list[RunState]:
+        return [run.state for run in map(find_run, names) if run]
+
+    follow(states)
+    if st.session_state.get("refusal") == STILL_WORKING and not any(state.busy for state in states()):
+        st.session_state["refusal"] = ""

@@ -4,6 +4,8 @@ from contextlib import closing
 import psutil
 from playwright.sync_api import expect
 
+from benchmarks.feed import feed
+from ctxviz.agents.runs import RunSpec, create_run, read_run
 from tests.agents.model_server import ModelServer, Refusal
 from tests.dashboard.served import button, choose, click_bar, enter, pane, plot, traces
 
@@ -50,6 +52,26 @@ def test_one_button_runs_an_agent_and_two_clicks_reach_a_record(serve, visit, tm
     expect(pane(page, "Record").get_by_role("heading")).to_contain_text(record.name)
     lines = record.read_text().splitlines()
     expect(page.locator(".line.seen")).to_have_text(lines[:5] + lines[-5:])
+
+
+def test_start_leaves_an_earlier_run_for_one_that_has_no_trail_yet(serve, visit, tmp_path):
+    earlier = create_run(tmp_path / "offload", RunSpec("large-report"))
+    feed(earlier, 2, read_run(earlier).thread)
+    (tmp_path / "slow.py").write_text(
+        "import pathlib, time\nwhile not pathlib.Path('go').exists(): time.sleep(0.1)"
+    )
+    page = visit(f"{serve().url}/run?run={earlier.name}&scenario=own")
+    plot(page, "run-chart")
+    enter(page.get_by_label("Your agent"), "slow.py:agent")
+    button(page, "Start").click()
+    expect(page.get_by_text("The chart appears with the first call.")).to_be_visible()
+
+    enter(page.get_by_placeholder("Send the agent a message"), "Too soon")
+    expect(page.get_by_text("The agent is still working")).to_be_visible()
+    (tmp_path / "go").touch()
+    expect(page.get_by_text("failed", exact=True)).to_be_visible()
+    assert earlier.name not in page.url
+    expect(page.get_by_text("The agent is still working")).to_be_hidden()
 
 
 def test_a_stopped_run_is_resumed_after_a_restart_and_a_killed_dashboard_leaves_no_worker(serve, visit):
