@@ -71,7 +71,7 @@ def _sample(server, page, inspector) -> tuple[float, ...]:
     inspector.send("HeapProfiler.collectGarbage")  # What is left is what the page still holds.
     metrics = {each["name"]: each["value"] for each in inspector.send("Performance.getMetrics")["metrics"]}
     return (
-        int(page.locator(".stats dd").first.inner_text().replace(",", "")),
+        int(page.locator(".stats dd").first.inner_text().split()[0].replace(",", "")),
         megabytes(server),
         total(server, psutil.Process.num_threads),
         total(server, psutil.Process.num_fds),

@@ -118,7 +118,7 @@ WARNINGS = {
     ),
     "identical-records": Rule(
         "Records are identical",
-        "The agent repeated a tool call, perhaps because it had lost sight of the first result.",
+        "The agent was run twice in this folder, or repeated a tool call after losing sight of its result.",
         "Tell it to read the stored record instead, or cache the tool.",
     ),
     "estimate-off": Rule(

@@ -42,3 +42,5 @@ def command(path: str, text: str, thread: str | None, as_json: bool) -> None:
         )
     say(title(trail))
     table(["Calls", "Agent", "State", "Where"], rows)
+    if all(seen.state == "absent" for _, seen in sightings):
+        say("Find matches exactly, capitals included.")

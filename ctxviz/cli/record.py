@@ -75,6 +75,10 @@ def _say_where(folder: Path, started: float, pid: int) -> None:
         return
     calls = sum(call.started >= started for trail in trails for call in trail.calls)
     note(f"ctxviz: recorded {count(calls, 'call')} of {count(len(trails), 'trail')} in {folder}")
+    if earlier := sum(len(trail.calls) for trail in trails) - calls:
+        note(f"They follow {count(earlier, 'earlier call')} with the same thread id.")
+    if not any(trail.policy and trail.policy.window for trail in trails):
+        note("The model's window is not known. To chart it, pass --window TOKENS next time.")
     note_how_to_open(folder)
     cited = [
         piece in trail.cited_files

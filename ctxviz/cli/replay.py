@@ -146,9 +146,9 @@ def _say_ranking(ranking: Ranking, source: str | None) -> None:
     for entry in ranking.entries:
         content = entry.outcome.retention
         lines.append(
-            [entry.name, ranking.amount(entry), f"{content.kept:.1%}", f"{content.gone:,}", entry.objection]
+            [entry.name, ranking.amount(entry), f"{content.kept:.1%}", f"{content.gone:,}", entry.remark]
         )
-    _table(["Policy", "Cost", "Kept in context", "Tokens gone", "Objection"], lines)
+    _table(["Policy", "Cost", "Kept in context", "Tokens gone", "Remark"], lines)
     say(f"\n{ASSUMPTION}\n")
     say(f"Recommended: {ranking.best.name}. {ranking.reason}\n\n{source}" if ranking.best else ranking.reason)
 

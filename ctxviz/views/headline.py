@@ -29,7 +29,7 @@ def stats(trail: Trail, window: Window, pricing: Pricing | None = None) -> list[
     of_window = (
         f"{peak / limit.window:.0%} of {'an assumed ' * limit.assumed}{short(limit.window)}"
         if limit.window
-        else ""
+        else "window unknown" * bool(window.agent)
     )
     found = [
         Stat("Calls", f"{len(calls):,}", f"of {len(trail.calls):,} in all" * (len(calls) < len(trail.calls))),

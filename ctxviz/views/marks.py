@@ -1,4 +1,4 @@
-"""The markers above a chart's bars: offloads, summaries, what was dropped, and errors."""
+"""The markers above a chart's bars: offloads, summaries, what was dropped, restarts and errors."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,8 +16,9 @@ from ctxviz.views.thinning import Axis, Bar
 _LOOKS = {
     "offload": ("diamond", palette.KINDS["preview"][1]),
     "automatic summary": ("triangle-down", palette.KINDS["summary"][1]),
-    "on-demand summary": ("star-triangle-down", palette.ACCENT),
+    "on-demand summary": ("star", palette.ACCENT),
     "dropped": ("x", palette.BAD),
+    "new conversation": ("triangle-right", palette.QUIET),
     "error": ("circle-x-open", palette.BAD),
 }
 _MOST_LABELLED = 8
@@ -85,6 +86,8 @@ class Marks:
 
     def _is_labelled(self, name: str, marks: list[_Mark]) -> bool:
         """A summary's label is always wanted. Others must stay clear of each other."""
+        if name == "new conversation":  # It often stands next to the error that ended the old one.
+            return False
         apart = all(right.bar.x - left.bar.x > self._span * 0.12 for left, right in pairwise(marks))
         return self._count <= _MOST_LABELLED and ("summary" in name or apart)
 
@@ -107,5 +110,7 @@ def _events(trail: Trail, call: Call) -> Iterator[tuple[str, str]]:
         yield "offload", f"{short(was)} → {short(now)}" if was > now else "offload"
     if dropped := Counter(change.cause for change in found if change.cause in UNSTORED):
         yield "dropped", ", ".join(cause + f" ×{number}" * (number > 1) for cause, number in dropped.items())
+    if any(change.cause == "restarted" for change in found):
+        yield "new conversation", "starts afresh"
     if call.error:
         yield "error", "failed"

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ctxviz.agents.replay.figures import Figures, change, rows
 from ctxviz.agents.replay.outcome import Outcome
-from ctxviz.agents.replay.sweep import Ranking
+from ctxviz.agents.replay.sweep import Entry, Ranking
 from ctxviz.trail.calls import Call
 from ctxviz.trail.trail import Trail
 from ctxviz.views import palette
@@ -83,13 +83,14 @@ def trade_off(ranking: Ranking) -> Figure:
         ),
         "overflows, hides or loses": ([e for e in ranking.entries if e.objection], "x", palette.BAD, 11),
     }
+    labels = _rank_labels(ranking.entries)
     traces = [
         {
             "name": name,
             "mode": "markers+text",
             "x": [entry.spent for entry in entries],
             "y": [1 - entry.outcome.hidden.share for entry in entries],
-            "text": [str(ranking.entries.index(entry) + 1) for entry in entries],
+            "text": [labels[entry.name] for entry in entries],
             "textposition": "top center",
             "cliponaxis": False,
             "marker": {"symbol": symbol, "color": colour, "size": size},
@@ -107,3 +108,17 @@ def trade_off(ranking: Ranking) -> Figure:
     least = min(0.8, *(1 - entry.outcome.hidden.share for entry in ranking.entries))
     kept = {"title": {"text": "content kept in context"}, "tickformat": ".0%", "range": [least - 0.08, 1.08]}
     return figure(traces, 300, xaxis=plain | cost, yaxis=plain | kept, showlegend=True, hovermode="closest")
+
+
+def _rank_labels(entries: list[Entry]) -> dict[str, str]:
+    """By name. Points that nearly coincide share the label of the first."""
+    span = max(entry.spent for entry in entries) - min(entry.spent for entry in entries)
+
+    def is_near(one: Entry, other: Entry) -> bool:
+        apart = abs(one.outcome.hidden.share - other.outcome.hidden.share)
+        return abs(one.spent - other.spent) <= span * 0.02 and apart < 0.03
+
+    ranks: dict[str, list[str]] = {entry.name: [] for entry in entries}
+    for rank, entry in enumerate(entries, 1):
+        ranks[next(first.name for first in entries if is_near(first, entry))].append(str(rank))
+    return {name: ", ".join(own) for name, own in ranks.items()}

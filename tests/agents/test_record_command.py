@@ -4,6 +4,8 @@ import subprocess
 import sys
 
 from ctxviz.sources import load
+from ctxviz.views.chart import Chart
+from ctxviz.views.thinning import axis_of
 
 MANY_WAYS = """
 import asyncio, atexit, multiprocessing, sys, threading
@@ -51,6 +53,22 @@ def test_every_agent_is_recorded_and_the_wrong_folder_is_pointed_out(tmp_path):
     assert "recorded 8 calls of 5 trails" in result.stderr
     assert f"ctxviz ui {tmp_path / 'offload'}" in result.stderr
     assert "never appeared in that folder" in result.stderr and "pass --dir" in result.stderr
+
+
+def test_a_second_run_of_a_thread_is_told_apart(tmp_path):
+    script = """
+from langchain_core.language_models import FakeListChatModel
+from uuid import uuid4
+
+hello = {"role": "user", "content": "Hello", "id": uuid4().hex}
+FakeListChatModel(responses=["Hi"]).invoke([hello], {"metadata": {"thread_id": "t"}})
+"""
+    first, second = (record(tmp_path, script).stderr for _ in range(2))
+    assert "pass --window" in first and "earlier call" not in first
+    assert "They follow 1 earlier call" in second
+    [trail] = load([tmp_path / "offload"])[0].trails
+    marks = Chart(trail, trail.calls, axis_of(trail.calls)).figure()["data"]
+    assert [trace["x"] for trace in marks if trace.get("name") == "new conversation"] == [[2]]
 
 
 def test_a_script_that_raises_ends_as_it_would_under_python(tmp_path):

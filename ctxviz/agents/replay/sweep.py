@@ -95,6 +95,11 @@ class Entry:
     objection: str
     """Why it cannot be recommended, as the rest of a sentence that starts "It"."""
 
+    @property
+    def remark(self) -> str:
+        at = self.outcome.squeezed_at
+        return self.objection or (f"fits only because deepagents offloads anyway at call {at}" if at else "")
+
 
 @dataclass(frozen=True)
 class Ranking:
