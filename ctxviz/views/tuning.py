@@ -121,4 +121,5 @@ def _rank_labels(entries: list[Entry]) -> dict[str, str]:
     ranks: dict[str, list[str]] = {entry.name: [] for entry in entries}
     for rank, entry in enumerate(entries, 1):
         ranks[next(first.name for first in entries if is_near(first, entry))].append(str(rank))
-    return {name: ", ".join(own) for name, own in ranks.items()}
+    # Plotly never fills in a label that was once empty.
+    return {name: ", ".join(own) or " " for name, own in ranks.items()}
