@@ -20,12 +20,19 @@ _PATIENCE = 0.4
 _CHART = '<div class="ctxviz chart"><div class="highlight" hidden></div><div class="plot"></div></div>'
 
 
-def panel(key: str, html: str, within: Place | None = None) -> None:
-    """For a view with buttons or fields. A click fixes `within`, so that a newer trail cannot displace it."""
+def panel(key: str, html: str, within: Place | None = None, at_call: Mapping[int, str] | None = None) -> None:
+    """For a view with buttons or fields. A click fixes `within`, so that a newer trail cannot displace it.
+
+    `at_call` has the view at nearby calls, so that a step shows without waiting for the server.
+    """
     mount = st.components.v2.component(
         "panel", html='<div class="ctxviz"></div>', js=asset("panel.js"), isolate_styles=False
     )
-    mount(key=key, data={"html": html}, on_go_change=partial(_follow_click, key, within))
+    mount(
+        key=key,
+        data={"html": html, "atCall": at_call or {}},
+        on_go_change=partial(_follow_click, key, within),
+    )
 
 
 def chart(

@@ -100,7 +100,9 @@ def inspector(scene: Scene, pricing: Pricing | None = None) -> None:
         return
     left, right = st.columns(2)
     with left:
-        panel("call", call_pane(scene, pricing), place)
+        html = call_pane(scene, pricing)
+        near = {number: call_pane(scene.at_call(number), pricing) for number in scene.neighbours if number}
+        panel("call", html, place, near | {scene.call.number: html})
     with right:
         record(scene)
 

@@ -1,6 +1,5 @@
 """What the model saw on one call, and how that differs from the call before."""
 
-from bisect import bisect_left
 from typing import NamedTuple
 
 from ctxviz.analysis.caching import cache_breaks
@@ -68,22 +67,22 @@ def call_pane(scene: Scene, pricing: Pricing | None) -> str:
             left.setdefault(change.cause, []).append(change.tokens)
     breaks = scene.remember("breaks", lambda: {each.call: each for each in cache_breaks(trail)})
     broke = breaks.get(call.number)
-    calls = scene.window.calls
-    index = bisect_left(calls, call.number, key=lambda each: each.number)
     stands_in = chosen and (chosen.kind in ("preview", "summary") or has_original(scene, chosen))
     return render(
         "call",
         scene=scene,
         call=call,
         before=trail.before(call) if call.kind == "agent" else None,
-        neighbours=[calls[at].number if 0 <= at < len(calls) else 0 for at in (index - 1, index + 1)],
+        neighbours=scene.neighbours,
         rows=[row._replace(line=lines[row.piece]) for row in rows],
         schemas=schemas,
         page=page,
         pages=pages,
         text=unfolded(trail.message(chosen)) if chosen and stands_in else "",
         left=left,
-        window=scene.remember(("limits", scene.window.agent), lambda: limits(trail, calls)).window,
+        window=scene.remember(
+            ("limits", scene.window.agent), lambda: limits(trail, scene.window.calls)
+        ).window,
         broke=broke,
         broke_at=scene.sent.index(broke.piece) + 1 if broke else 0,
         dollars=call_cost(call, pricing),

@@ -1,7 +1,8 @@
 """What the Trail page is looking at: a trail, one context window in it, and one call."""
 
+from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -83,6 +84,16 @@ class Scene:
     def window(self) -> Window:
         agent = self.call.agent if self.call.kind == "agent" else None
         return next((window for window in self.windows if window.agent == agent), self.windows[0])
+
+    @cached_property
+    def neighbours(self) -> list[int]:
+        """The numbers of the calls before and after it in its window, or 0."""
+        calls = self.window.calls
+        index = bisect_left(calls, self.call.number, key=lambda call: call.number)
+        return [calls[at].number if 0 <= at < len(calls) else 0 for at in (index - 1, index + 1)]
+
+    def at_call(self, number: int) -> "Scene":
+        return replace(self, selection=self.selection.changed({"call": number}))
 
     @cached_property
     def sent(self) -> list[Piece]:

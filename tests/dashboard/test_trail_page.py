@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -143,6 +144,22 @@ def test_a_nonsensical_url_still_opens_a_page(report, visit):
     page = visit(f"{report}?source=unknown")
     page.get_by_role("button", name="Back to the watched folder").click()
     plot(page)
+
+
+def test_quick_steps_end_with_the_page_and_its_url_on_one_call(serve, visit, tmp_path):
+    feed(tmp_path / "offload", 9)
+    page = visit(f"{serve().url}/trail?call=5")
+    heading = pane(page, "What the model saw").get_by_role("heading")
+    expect(heading).to_have_text("Call 5")
+    press = """labels => labels.map((label) => {
+        document.querySelector(`[aria-label="${label} call"]`).click();
+        return document.querySelector(".pane h3").textContent;
+    })"""
+    assert page.evaluate(press, ["Next", "Previous", "Previous"]) == ["Call 6", "Call 5", "Call 4"]
+    expect(page).to_have_url(re.compile(r"call=4\b"))
+    expect(heading).to_have_text("Call 4")
+    page.go_back()
+    expect(heading).to_have_text("Call 5")
 
 
 def test_an_open_page_follows_on_after_a_restart(serve, visit, tmp_path):

@@ -46,14 +46,18 @@ function reveal(box, target) {
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const root = parentElement.querySelector(".ctxviz");
-  if (root.shown !== data.html) replace(root, (root.shown = data.html));
+  const show = (html) => html && root.shown !== html && replace(root, (root.shown = html));
+  // An answer that was already on its way must not undo a step.
+  if (root.given !== data.html) show((root.given = data.html));
   // Controls that page through one view of a record stay in that view.
   const go = (control, changes) => setTriggerValue("go", { ...control.closest("[data-view]")?.dataset, ...changes });
   root.onclick = ({ target }) => {
     const button = target.closest("[data-go]");
     if (button) {
-      go(button, JSON.parse(button.dataset.go));
+      const changes = JSON.parse(button.dataset.go);
+      go(button, changes);
       if (button.closest("[data-reveal]")) document.querySelector(".pane")?.scrollIntoView({ block: "center" });
+      if (Object.keys(changes).length === 1) show(data.atCall[changes.call]);
     } else if (target.closest("summary")) {
       target.closest("details").dataset.toggled = "";
     } else if (target.closest("[data-copy]")) {
