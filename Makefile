@@ -1,4 +1,4 @@
-# Needs only Python 3.11+ and make. Each target builds the environment that it runs in.
+# Needs only Python 3.15+ and make. Each target builds the environment that it runs in.
 
 PYTHON ?= python3
 RUN := .venv/bin
@@ -43,9 +43,9 @@ $(DEV)/installed: pyproject.toml | $(DEV)/python
 
 # The model server stays apart, so that its libraries constrain none of ours.
 $(LIVE)/installed: | $(LIVE)/python
-	$(LIVE)/python -m pip install --quiet torch==2.13.0 "transformers[serving]"
+	$(LIVE)/python -m pip install --quiet torch "transformers[serving]"
 	touch $@
 
 $(RUN)/python $(DEV)/python $(LIVE)/python:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("ctxviz needs Python 3.11 or newer. Name one, as in: make run PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("ctxviz needs Python 3.15 or newer. Name one, as in: make run PYTHON=python3.15")'
 	$(PYTHON) -m venv $(@:/bin/python=)

@@ -203,7 +203,7 @@ def fuzz(parser: str, scratch: Path) -> int:
         signal.alarm(HANG_SECONDS * 15)
         try:
             analyse(trial)
-        except (Exception, Hung):
+        except Exception, Hung:
             failures += 1
             print(f"{parser} {number}: {traceback.format_exc(-3)}", file=sys.stderr, flush=True)
         signal.setitimer(signal.ITIMER_PROF, 0)

@@ -13,11 +13,7 @@ from benchmarks.visits import processes
 from tests.dashboard.served import Dashboard
 
 REQUIREMENTS = {
-    "Phoenix": [
-        "arize-phoenix==20.26.1",
-        "opentelemetry-sdk<1.46",
-        "openinference-instrumentation-langchain",
-    ],
+    "Phoenix": ["arize-phoenix==23.6.0", "openinference-instrumentation-langchain"],
     "MLflow": ["mlflow==3.19.0"],
 }
 _SAME_AS_OURS = "deepagents", "langchain", "langchain-core", "langgraph"

@@ -35,7 +35,7 @@ class Conversation:
     loop: asyncio.Runner
     context: Any = None
 
-    def beside(self, label: str, **changes: Any) -> "Conversation":
+    def beside(self, label: str, **changes: Any) -> Conversation:
         """A new thread in the same folder, perhaps with another `policy` or `context`."""
         thread = f"{self.thread}-{secrets.token_hex(2)}"
         return replace(self, thread=thread, name=f"{self.name}: {label}", **changes)

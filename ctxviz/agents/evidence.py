@@ -12,6 +12,7 @@ from ctxviz.trail.calls import Call
 from ctxviz.trail.folder import pick_trail
 from ctxviz.trail.messages import Kind, Piece
 from ctxviz.trail.text import count, headline
+lazy from ctxviz.analysis.audit import audit  # So that a run's first call comes sooner.
 
 
 class Shift(NamedTuple):
@@ -37,7 +38,7 @@ class Evidence:
     def saw(self, text: str, calls: Iterable[Call] | None = None) -> list[Call]:
         """The calls whose input held the text. By default any count, a subagent's or a summariser's too."""
         calls = list(self.trail.calls if calls is None else calls)
-        pieces = list({piece for call in calls for piece in call.input})
+        pieces = list({*call.input for call in calls})
         messages = zip(pieces, self.trail.read(pieces), strict=True)
         holding = {piece for piece, message in messages if text in message.searchable}
         return [call for call in calls if not holding.isdisjoint(call.input)]
@@ -62,8 +63,6 @@ class Evidence:
         ]
 
     def nothing_lost(self) -> Check:
-        from ctxviz.analysis.audit import audit  # Only now, so that a run's first call comes sooner.
-
         found = audit(self.folder)
         detail = "; ".join(f"{problem.code}: {problem.record}" for problem in found.problems)
         return Check("The audit finds no problem", not detail, detail or count(len(found.links), "link"))

@@ -40,7 +40,7 @@ class FencedBackend(FilesystemBackend):
         try:
             target = (self.cwd / path.lstrip("/")).resolve()
             hidden = self.names(target)[:1] == [wording.TRAILS]
-        except (OSError, ValueError, RuntimeError):
+        except OSError, ValueError, RuntimeError:
             return None
         return None if hidden or ".." in path else target
 

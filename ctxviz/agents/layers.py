@@ -11,7 +11,7 @@ agent = create_deep_agent(
 
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 from deepagents import SubAgent
 from deepagents.backends.protocol import BackendProtocol
@@ -24,12 +24,10 @@ from msgspec.structs import replace
 from ctxviz.agents.layers_recipe import Make, Name, is_inherited, recipe, reply_limit
 from ctxviz.trail.policy import Policy
 
-Model = TypeVar("Model", bound=BaseChatModel)
-
 _REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
-def with_window(model: Model, policy: Policy) -> Model:
+def with_window[Model: BaseChatModel](model: Model, policy: Policy) -> Model:
     """A copy of the model with the policy's window, and a reply limit that fits it."""
     if policy.window is None:
         return model

@@ -210,7 +210,7 @@ def _alive(state: RunState) -> bool:
         process = psutil.Process(state.pid)
         # The start time is derived from the clock, which may since have been nudged.
         return abs(process.create_time() - state.pid_started) < 2 and process.status() != psutil.STATUS_ZOMBIE
-    except (psutil.Error, ValueError, OverflowError):
+    except psutil.Error, ValueError, OverflowError:
         return False
 
 
@@ -220,7 +220,7 @@ def _read(folder: Path) -> RunState | None:
         if not path.is_file() or path.stat().st_size > _LARGEST_STATE:
             return None
         return msgspec.json.decode(path.read_bytes(), type=RunState)
-    except (OSError, ValueError, msgspec.DecodeError, RecursionError):
+    except OSError, ValueError, msgspec.DecodeError, RecursionError:
         return None
 
 

@@ -26,7 +26,7 @@ _RECORD_DIRECTORIES = (wording.RESULTS, wording.HISTORY, wording.BLOBS)
 _KEPT = "records cannot be changed or deleted"
 
 
-def safe_backend(folder: str | os.PathLike[str]) -> "SafeBackend":
+def safe_backend(folder: str | os.PathLike[str]) -> SafeBackend:
     """A disk backend for `create_deep_agent(backend=...)`, rooted at `folder`.
 
     Use it directly or as a CompositeBackend's `default`. Under a route the composite hides a

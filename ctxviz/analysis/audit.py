@@ -46,7 +46,7 @@ class Audit:
 
     @cached_property
     def unreferenced(self) -> list[str]:
-        gists = (gist for history in self.histories.values() for gist in history.messages)
+        gists = (*history.messages for history in self.histories.values())
         media = {name for gist in gists for name in gist.media + gist.files}
         return [name for name in self.folder.records if name not in self.link_to and name not in media]
 
@@ -125,7 +125,7 @@ class Audit:
         ]  # fmt: skip
         return [f"{count(number, noun)}: {why}." for number, noun, why in notes if number]
 
-    def with_findings(self, findings: list[Finding]) -> "Audit":
+    def with_findings(self, findings: list[Finding]) -> Audit:
         return replace(self, findings=sorted(findings, key=lambda finding: _RANKS[finding.code]))
 
 
@@ -145,7 +145,7 @@ def audit(folder: Folder, progress: Progress = silently) -> Audit:
         histories = {name: history for name, history in histories.items() if name not in previewed}
         links = gather_links(folder, histories)
     checker = LinkChecker(folder, scans)
-    findings += [finding for link in links for finding in checker.check(link)]
+    findings += [*checker.check(link) for link in links]
     findings += record_findings(folder, scans, histories, previewed)
     result = Audit(folder, links, histories, proofs(folder, histories, progress), [])
     return result.with_findings([*findings, *_history_findings(result), *_missing_media(result)])

@@ -157,7 +157,7 @@ class _Search:
     def _find_routes(self) -> dict[str, _Route]:
         """For each record that the trail leads to, from when it leads on to the text."""
         parts: dict[str, list[_Part]] = {}
-        waiting = {name for leads in self._leads.values() for name in leads}
+        waiting = {*leads for leads in self._leads.values()}
         while waiting:
             name = waiting.pop()
             parts[name] = self._parts(name)

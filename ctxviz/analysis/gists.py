@@ -63,7 +63,7 @@ class HistoryGist(Struct):
 
     @property
     def messages(self) -> list[Gist]:
-        return [gist for section in self.sections for gist in section]
+        return [*section for section in self.sections]
 
 
 def gist_of(message: Message, call_ids: Collection[str] = ()) -> Gist:

@@ -4,6 +4,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 
+lazy from genai_prices import Usage, calc_price  # Its list takes a third of a second to load.
+lazy from genai_prices.data_snapshot import get_snapshot
+lazy from genai_prices.types import TieredPrices
+
 from ctxviz.trail.calls import Call
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.trail import SCRIPTED_PROVIDER
@@ -80,8 +84,6 @@ def listed_price(call: Call) -> Price | None:
 
 def listed_models(*providers: str) -> list[str]:
     """The chat models of these providers that price cached input, as `provider:name`."""
-    from genai_prices.data_snapshot import get_snapshot
-
     now = datetime.now(UTC)
     return [
         f"{provider.id}:{model.id}"
@@ -103,9 +105,6 @@ def _tier(tiers: Tiers, call: Call) -> Price | None:
 @lru_cache(maxsize=4096)
 def _listed(provider: str, model: str, period: int) -> Tiers:
     """The rates as floats. genai-prices' own arithmetic would take seconds on a long trail."""
-    from genai_prices import Usage, calc_price  # Its list takes a third of a second to load.
-    from genai_prices.types import TieredPrices
-
     at = datetime.fromtimestamp(period * _PRICE_PERIOD, UTC) if period else None
     try:
         usage = Usage(input_tokens=0, output_tokens=0)

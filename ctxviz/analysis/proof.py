@@ -83,7 +83,7 @@ def prove(
 
 
 def _paired(
-    claims: list[Replacement], stored: "_Stored"
+    claims: list[Replacement], stored: _Stored
 ) -> dict[Replacement, list[tuple[Piece, Gist, Gist | None]]]:
     """Each replaced message, once, with its copy in the history."""
     taken: set[str] = set()

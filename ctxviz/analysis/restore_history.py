@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from msgspec.structs import replace
+lazy from langchain_core.messages import get_buffer_string
 
 from ctxviz.analysis.gists import gist_of
 from ctxviz.analysis.proof import HistoryProof
@@ -16,6 +17,7 @@ from ctxviz.trail import wording
 from ctxviz.trail.folder import Folder, History, Section
 from ctxviz.trail.messages import Message, Piece, is_media
 from ctxviz.trail.text import to_bytes
+lazy from ctxviz.recording.langchain import from_message
 
 
 def mended_history(folder: Folder, proof: HistoryProof) -> tuple[bytes, dict[str, bytes]]:
@@ -60,11 +62,6 @@ def _slid_out(claim: Replacement, section: Section) -> list[Piece]:
 
 
 def _section(replaced: list[Message], at: float, media: dict[str, bytes]) -> bytes:
-    # LangChain is slow to import, and nothing else in an audit needs it.
-    from langchain_core.messages import get_buffer_string
-
-    from ctxviz.recording.langchain import from_message
-
     messages = []
     for message in replaced:
         if embedded := inline_media(message):

@@ -13,6 +13,7 @@ from ctxviz.cli.output import note, say, say_json
 from ctxviz.cli.shared import json_option, progress_bars, short_lived
 from ctxviz.sources import Source
 from ctxviz.trail.text import count
+lazy from ctxviz.views.report import write_report  # Plotly and the templates are slow to load.
 
 _SHOWN_OF_A_KIND = 10
 
@@ -43,8 +44,6 @@ def command(
     with progress_bars() as progress:
         audits = with_must_keep(settled_audits(lambda: source.require(progress), progress), must_keep, thread)
     if html:
-        from ctxviz.views.report import write_report  # Plotly and the templates are slow to load.
-
         write_report(html, audits, thread, masked=not show_keys)
         note(f"Wrote {html}")
     if as_json:

@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from msgspec.structs import replace
 
 from ctxviz.trail.policy import KeepUnit, Policy
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 OFF = "none"
 """Switches a layer off. An option that was not given is None, and changes nothing."""
@@ -71,7 +69,7 @@ _OPTIONS = [
 ]
 
 
-def policy_options(command: Command) -> Command:
+def policy_options[Command: Callable[..., Any]](command: Command) -> Command:
     """Adds a keyword argument for each field of a policy. Collect them with `**options`, for `apply`."""
     for option in reversed(_OPTIONS):
         command = option(command)

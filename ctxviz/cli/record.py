@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 import click
+lazy from langchain_core.tracers.context import register_configure_hook
 
 from ctxviz.cli.output import note, note_how_to_open
 from ctxviz.recording.events import SUFFIX
@@ -17,6 +18,7 @@ from ctxviz.trail import wording
 from ctxviz.trail.policy import Policy
 from ctxviz.trail.text import count
 from ctxviz.trail.trail import Trail
+lazy from ctxviz.recording.recorder import Recorder
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -33,10 +35,6 @@ from ctxviz.trail.trail import Trail
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
 def command(folder: Path, window: int | None, script: str, args: tuple[str, ...]) -> None:
     """Run a Python script and record its agents. Its output and exit status pass through."""
-    from langchain_core.tracers.context import register_configure_hook
-
-    from ctxviz.recording.recorder import Recorder
-
     policy = None if window is None else Policy(window=window)
     if policy:
         policy.check()

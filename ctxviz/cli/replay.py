@@ -27,6 +27,7 @@ from ctxviz.trail.errors import Unusable
 from ctxviz.trail.folder import Folder
 from ctxviz.trail.policy import Policy
 from ctxviz.trail.trail import Trail
+lazy from ctxviz.agents.replay.engine import play  # deepagents takes seconds, which bad input is spared.
 
 
 def _price(text: str) -> Price:
@@ -103,8 +104,6 @@ def command(
 
 def _replay(folder: Folder, trail: Trail, policy: Policy, into: Path) -> Outcome:
     script = script_of(folder, trail)
-    from ctxviz.agents.replay.engine import play  # deepagents takes seconds, which bad input is spared.
-
     play(script, policy, into.absolute())
     return read_outcome(trail, policy, into)
 
@@ -137,7 +136,9 @@ def _sweep(
 def _table(header: list[str], lines: list[list[str]]) -> None:
     """A name, three figures aligned on the right, and perhaps a remark."""
     widths = [max(len(line[column]) for line in [header, *lines]) for column in (1, 2, 3)]
-    header, *lines = ([line[0], *map(str.rjust, line[1:], widths), *line[4:]] for line in [header, *lines])
+    header, *lines = (
+        [line[0], *map(str.rjust, line[1:4], widths, strict=True), *line[4:]] for line in [header, *lines]
+    )
     table(header, lines)
 
 

@@ -18,6 +18,7 @@ from ctxviz.recording.events import SUFFIX
 from ctxviz.trail import wording
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.text import encodable
+lazy from ctxviz.agents.runner import Runner  # Takes seconds, which --help and a mistake need not wait for.
 
 COMPACT = "/compact"
 
@@ -62,8 +63,6 @@ def command(
     _refuse_what_cannot_apply(spec, bool(messages), any(value is not None for value in options.values()))
     folder = create_run(home, spec)
     note(f"Running {scenario}{'' if spec.own_agent else f' with the {model} model'} in {folder}")
-
-    from ctxviz.agents.runner import Runner  # Takes seconds, which --help and a mistake need not wait for.
 
     replies = []
     with closing(Runner(folder, own_run(folder))) as runner:

@@ -8,6 +8,7 @@ from time import monotonic
 from typing import Any
 
 import click
+lazy from tqdm import tqdm
 
 from ctxviz.cli.output import note
 from ctxviz.sources import load
@@ -43,8 +44,6 @@ def progress_bars() -> Iterator[Progress]:
         if activity not in bars:
             if monotonic() - started < _PATIENCE or not sys.stderr.isatty():
                 return
-            from tqdm import tqdm
-
             shown.close()
             bars.clear()
             bar = tqdm(desc=printable(activity), total=total, leave=False, unit_scale=True, unit="")

@@ -8,6 +8,7 @@ from ctxviz.cli.output import note, say, say_json
 from ctxviz.cli.shared import json_option
 from ctxviz.sources import load
 from ctxviz.sources.source import is_postgres
+lazy from ctxviz.sources.postgres import list_threads
 
 
 @click.command()
@@ -18,8 +19,6 @@ from ctxviz.sources.source import is_postgres
 def command(path: str, after: str, limit: int, as_json: bool) -> None:
     """List the threads of a folder or a Postgres checkpointer, in order of id."""
     if is_postgres(path):
-        from ctxviz.sources.postgres import list_threads
-
         ids = list_threads(path, after, limit + 1)
     else:
         ids = sorted({trail.id for folder in load([path]) for trail in folder.trails if trail.id > after})

@@ -2,6 +2,8 @@
 
 import click
 
+lazy from ctxviz.ui.launch import launch  # Streamlit is slow to load, and --help loads every command.
+
 
 @click.command()
 @click.argument("path", default="offload")
@@ -14,6 +16,4 @@ def command(path: str, port: int | None, host: str | None) -> None:
 
     PATH is a folder, anything that contains folders, an archive, a single file or a URL.
     """
-    from ctxviz.ui.launch import launch  # Streamlit is slow to load, and --help loads every command.
-
     launch(path, host, port)

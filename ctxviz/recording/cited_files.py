@@ -17,7 +17,7 @@ _ENDING = 4096
 
 
 class _Hashed(NamedTuple):
-    digest: "hashlib._Hash"
+    digest: hashlib._Hash
     size: int
     ending: bytes
 
@@ -38,7 +38,7 @@ class CitedFiles:
             if not path.is_file():
                 return None
             hashed = _hash(path, self._histories.pop(path, None))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
         if citing.kind == "summary":
             self._histories[path] = hashed

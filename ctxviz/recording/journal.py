@@ -59,7 +59,7 @@ class Ticket(NamedTuple):
 
 class Journal:
     @staticmethod
-    def of(folder: str | os.PathLike[str]) -> "Journal":
+    def of(folder: str | os.PathLike[str]) -> Journal:
         """Recorders of one folder share a file, so making one per request costs nothing."""
         return _shared(os.getpid(), Path(folder).expanduser().absolute())
 
@@ -88,7 +88,7 @@ class Journal:
             window = (invocation.thread, agent)
             last = self._last.get(window) or LastInput()
             steps, placed = difference(last, items, partial(self._describe, describe, writer))
-            new = [piece for step in steps for piece in step.new]
+            new = [*step.new for step in steps]
             cited = [(piece, state) for piece in new if piece.cites and (state := self._cited.look_at(piece))]
             writer.calls += 1
             provider, name = map(encodable, model)

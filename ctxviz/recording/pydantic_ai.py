@@ -72,7 +72,7 @@ class PydanticRecorder(AbstractCapability[Any]):
         # Innermost, it sees requests after every other layer, and tool results before any.
         return CapabilityOrdering(position="innermost")
 
-    async def for_run(self, ctx: RunContext[Any]) -> "PydanticRecorder":
+    async def for_run(self, ctx: RunContext[Any]) -> PydanticRecorder:
         run, journal, caller = copy.copy(self), Journal.of(self.folder), _inside_tool.get()
         if caller and caller.journal is journal:
             name = encodable((ctx.agent and ctx.agent.name) or caller.agent.name)

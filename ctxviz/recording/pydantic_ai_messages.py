@@ -69,7 +69,7 @@ def from_result(call: pai.ToolCallPart, result: object, offload_at: int | None) 
         # pydantic-deep has its own way of writing JSON, and the record's hash depends on it.
         try:
             stored = json.dumps(value, default=str)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             stored = str(value)
         if len(stored) > offload_at * CHARS_PER_TOKEN:
             part.content = stored

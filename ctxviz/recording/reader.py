@@ -5,6 +5,7 @@ import sqlite3
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
+from itertools import batched
 from pathlib import Path
 
 import msgspec
@@ -57,11 +58,11 @@ class Reader:
 
     def bodies(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
         """Those of the bodies that this file holds intact. The caller names what is missing."""
-        found, wanted, decompress = {}, list(keys), zstandard.ZstdDecompressor().decompress
+        found, decompress = {}, zstandard.ZstdDecompressor().decompress
         with suppress(sqlite3.Error, ValueError, OSError):
-            for start in range(0, len(wanted), _BATCH):
+            for batch in batched(keys, _BATCH, strict=False):
                 with self._connect() as database:
-                    stored = dict(_stored(database, wanted[start : start + _BATCH]))
+                    stored = dict(_stored(database, batch))
                 for key, data in stored.items():
                     with suppress(zstandard.ZstdError, TypeError):
                         if 0 <= zstandard.frame_content_size(data) <= MAX_BODY_BYTES:
@@ -98,7 +99,7 @@ def _snapshot(path: Path, mode: str) -> sqlite3.Connection:
     return database
 
 
-def _stored(database: sqlite3.Connection, keys: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
+def _stored(database: sqlite3.Connection, keys: Collection[bytes]) -> Iterator[tuple[bytes, bytes]]:
     for key in keys if _has_tables(database) else ():
         with suppress(sqlite3.DatabaseError):  # One damaged page must not hide the others.
             for (data,) in database.execute("SELECT data FROM bodies WHERE sha256 = ?", (key,)):

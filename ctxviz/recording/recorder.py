@@ -200,7 +200,7 @@ def _reply_ids(inputs: Any, most: int = 3) -> list[str]:
 def _tool_messages(output: Any, call_id: str) -> list[ToolMessage]:
     """A tool returns its message, or a Command that holds it, or a list of either."""
     if isinstance(output, list):
-        return [message for each in output for message in _tool_messages(each, call_id)]
+        return [*_tool_messages(each, call_id) for each in output]
     if isinstance(output, ToolMessage):
         return [output] if not call_id or encodable(output.tool_call_id) == call_id else []
     update = getattr(output, "update", None)

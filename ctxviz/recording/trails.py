@@ -143,6 +143,6 @@ def _decode(piece: Piece, body: bytes | None) -> Message:
     try:
         if body is not None:
             return events.decode_body(piece, body)
-    except (ValueError, msgspec.ValidationError, RecursionError):
+    except ValueError, msgspec.ValidationError, RecursionError:
         pass
     return Message(piece.role, UNREADABLE_BODY, call_id=piece.call_id, name=piece.name)

@@ -51,7 +51,7 @@ class Writer:
                 "PRAGMA page_size = 1024; PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST;"
                 + events.SCHEMA
             )
-        except (sqlite3.Error, OSError):
+        except sqlite3.Error, OSError:
             self.close()  # On a full disk, each event would otherwise leave an empty file.
             for suffix in "", "-journal":
                 Path(f"{self.path}{suffix}").unlink(missing_ok=True)
@@ -61,7 +61,7 @@ class Writer:
         """Whether the path still leads to the file that is being written."""
         try:
             return os.path.samestat(self.path.stat(), self._identity)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return False
 
     def piece(

@@ -1,6 +1,5 @@
 """Unpack .zip and .tar archives. Members get numbered files, so no name in one is ever used as a path."""
 
-import lzma
 import shutil
 import tarfile
 import tempfile
@@ -11,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from stat import S_ISLNK
-from typing import IO, NamedTuple, Self
+from typing import IO, NamedTuple
 
 from ctxviz.sources import limits
 from ctxviz.sources.listing import Listing, could_matter, is_litter, refusing
@@ -25,7 +24,6 @@ _BROKEN = (
     zipfile.BadZipFile,
     tarfile.TarError,
     zlib.error,
-    lzma.LZMAError,
     EOFError,
     NotImplementedError,
     OSError,
@@ -48,13 +46,18 @@ class _Member(NamedTuple):
 
 
 class _TarHeader(tarfile.TarInfo):
-    @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
-        header = super().frombuf(buf, encoding, errors)
+    def _proc_member(self, archive: tarfile.TarFile) -> object:
+        """The hook that tarfile's source offers to subclasses. It does not call `frombuf`."""
         # tarfile reads a long name or an extended header into memory, whatever size it claims.
-        if header.size < 0 or (header.size > _MAX_HEADER_BYTES and not header.isreg()):
+        if self.size < 0 or (self.size > _MAX_HEADER_BYTES and not self.isreg()):
             raise tarfile.ReadError("a header claims an impossible size")
-        return header
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+
+class _Tar(tarfile.TarFile):
+    tarinfo = _TarHeader
+    # The other compressions raise errors of their own, from modules that not every Python is built with.
+    OPEN_METH = frozendict(tar="taropen", gz="gzopen")
 
 
 def is_archive(name: str) -> bool:
@@ -127,7 +130,7 @@ def _zip_members(stream: IO[bytes], name: str) -> Iterator[_Member]:
 
 
 def _tar_members(stream: IO[bytes], name: str) -> Iterator[_Member]:
-    with tarfile.open(fileobj=stream, tarinfo=_TarHeader) as archive:
+    with _Tar.open(fileobj=stream) as archive:
         # Reading the headers first refuses an archive past the limits before any of it is written.
         members, size, damage = list[tarfile.TarInfo](), 0, None
         try:

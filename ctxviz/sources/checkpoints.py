@@ -1,4 +1,4 @@
-"""Read threads through LangGraph's own savers. Importing this takes seconds, so it is done late."""
+"""Read threads through LangGraph's own savers. Importing this takes seconds, so it is done lazily."""
 
 import logging
 import sqlite3

@@ -13,6 +13,7 @@ from ctxviz.sources.states import State
 from ctxviz.sources.transcripts import read_transcript
 from ctxviz.trail.folder import File
 from ctxviz.trail.progress import Progress
+lazy from ctxviz.sources.checkpoints import read_checkpoints
 
 _SQLITE = b"SQLite format 3\0"
 
@@ -49,8 +50,6 @@ def read_companion(file: File, files: Mapping[str, File], progress: Progress) ->
                 kinds = dict(database.execute("SELECT name, type FROM sqlite_schema").fetchall())
             if kinds.get("checkpoints") != "table" or kinds.get("writes") != "table":
                 return [], ""
-            from ctxviz.sources.checkpoints import read_checkpoints
-
             return read_checkpoints(copy, progress)
         except (sqlite3.Error, OSError, UnicodeDecodeError) as error:  # SQLite's errors quote damaged names.
             is_ours = b"checkpoint_ns" in file.read(1 << 16)

@@ -37,7 +37,7 @@ def within_nesting(value: object) -> object:
     level = [value]
     for _ in range(MAX_NESTING):
         parents = [v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)]
-        if not (level := [child for parent in parents for child in parent]):
+        if not (level := [*parent for parent in parents]):
             return value
     raise RecursionError
 

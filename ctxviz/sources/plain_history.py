@@ -86,5 +86,5 @@ def _tool_calls(source: str) -> list[ToolCall]:
         calls = json.loads(source) if source[2] == '"' else ast.literal_eval(source)
         within_nesting(calls)
         return [ToolCall(str(call.get("id") or ""), str(call["name"]), call.get("args")) for call in calls]
-    except (ValueError, SyntaxError, TypeError, KeyError, AttributeError, RecursionError, MemoryError):
+    except ValueError, SyntaxError, TypeError, KeyError, AttributeError, RecursionError, MemoryError:
         return []

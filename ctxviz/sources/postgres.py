@@ -14,6 +14,7 @@ from ctxviz.trail.errors import Unusable
 from ctxviz.trail.folder import Folder, Unread
 from ctxviz.trail.keys import describe_error
 from ctxviz.trail.wording import record_name
+lazy from ctxviz.sources.checkpoints import ThreadReader, strict_serializer
 
 try:
     import psycopg
@@ -111,9 +112,6 @@ def _say_that_there_are_more(where: str) -> None:
 
 
 def _folder(database: psycopg.Connection[DictRow], url: str, thread: str, head: str) -> Folder:
-    # Importing deepagents takes seconds, and neither a listing nor a refused password needs it.
-    from ctxviz.sources.checkpoints import ThreadReader, strict_serializer
-
     if known := _unchanged.get((url, thread, head)):
         return known
     folder = new_folder(f"{shown(url)}#{thread}")
@@ -150,7 +148,7 @@ def _settings(url: str) -> str:
     try:
         if re.fullmatch(r"\w+://([^@/]*@)?[^@]*", url):
             return psycopg.conninfo.make_conninfo("", **_WAITS | psycopg.conninfo.conninfo_to_dict(url))
-    except (psycopg.Error, ValueError):
+    except psycopg.Error, ValueError:
         pass
     raise Unusable(
         "The Postgres URL is not valid. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE,"

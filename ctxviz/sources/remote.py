@@ -13,6 +13,9 @@ from typing import IO, Any
 from uuid import uuid4
 from weakref import WeakValueDictionary
 
+lazy from fsspec import url_to_fs
+lazy from fsspec.asyn import AsyncFileSystem
+
 from ctxviz.sources import archives, limits
 from ctxviz.sources.listing import could_matter
 from ctxviz.sources.source import shown
@@ -34,7 +37,7 @@ _Version = tuple[str, int, float]
 """A file's name on the server, its size and its time."""
 
 _fetchers = ThreadPoolExecutor(FETCHES_AT_ONCE, "ctxviz-fetch")
-_mirrors: WeakValueDictionary[str, "_Mirror"] = WeakValueDictionary()
+_mirrors: WeakValueDictionary[str, _Mirror] = WeakValueDictionary()
 
 
 def list_url(url: str) -> list[File]:
@@ -48,8 +51,6 @@ class _Mirror:
     """Fetches each version of a file once, into a private directory that goes when its files do."""
 
     def __init__(self, url: str) -> None:
-        from fsspec import url_to_fs
-
         self._url, self._lock = url, threading.Lock()
         self._system, root = url_to_fs(url, skip_instance_cache=True, use_listings_cache=False)
         self._root: str = root.rstrip("/")
@@ -71,8 +72,6 @@ class _Mirror:
         return files
 
     def _find(self) -> dict[str, dict[str, Any]]:
-        from fsspec.asyn import AsyncFileSystem
-
         name = self._root.rpartition("/")[2]
         if archives.is_archive(name) or could_matter("", name):
             info = self._system.info(self._root)

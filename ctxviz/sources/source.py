@@ -14,6 +14,8 @@ from ctxviz.trail.collector import collector_paused
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.folder import File, Folder
 from ctxviz.trail.progress import Progress, silently
+lazy from ctxviz.sources.postgres import join_threads, read_postgres
+lazy from ctxviz.sources.remote import list_url
 
 UPLOAD = "upload"
 _URL = re.compile(r"[a-z][a-z0-9+]+(://|::)")
@@ -69,8 +71,6 @@ class Source:
             self._assembly.take(self._listings(progress))
         folders = self._assembly.folders(progress)
         for url in filter(is_postgres, self.paths):
-            from ctxviz.sources.postgres import join_threads, read_postgres
-
             folders = join_threads(folders, read_postgres(url, self._thread))
         for folder in folders:
             folder.source = self
@@ -95,8 +95,6 @@ class Source:
             if is_postgres(path):
                 continue
             if is_url(path):
-                from ctxviz.sources.remote import list_url
-
                 files, top = list_url(path), shown(path).rstrip("/")
                 if [file.path for file in files] == [top]:
                     loose += files

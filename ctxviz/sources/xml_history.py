@@ -57,5 +57,5 @@ def _arguments(text: str) -> object:
             value = json.loads(text)
         may_be_deep = text.count("[") + text.count("{") > limits.MAX_NESTING
         return limits.within_nesting(value) if may_be_deep else value
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text

@@ -34,15 +34,15 @@ class Input:
     def between(self, start: int, stop: int) -> list[Piece]:
         return self._pieces[start : min(stop, self._size)]
 
-    def extended(self, more: Sequence[Piece]) -> "Input":
+    def extended(self, more: Sequence[Piece]) -> Input:
         pieces = self._pieces if self._size == len(self._pieces) else list(self)
         pieces.extend(more)
         return Input(pieces)
 
-    def grew_from(self, earlier: "Input") -> bool:
+    def grew_from(self, earlier: Input) -> bool:
         return self._pieces is earlier._pieces and self._size >= earlier._size
 
-    def since(self, earlier: "Input") -> tuple[list[Piece], list[Piece]]:
+    def since(self, earlier: Input) -> tuple[list[Piece], list[Piece]]:
         """What was added to an earlier input, and what was removed from it."""
         if self.grew_from(earlier):
             return self.between(len(earlier), self._size), []
@@ -59,7 +59,7 @@ class Usage(Struct, frozen=True, array_like=True, gc=False):
     cache_write: int = 0
 
     @classmethod
-    def reported(cls, metadata: object) -> "Usage | None":
+    def reported(cls, metadata: object) -> Usage | None:
         """From LangChain's `usage_metadata`. A server that counts nothing sends zeros, which is no report."""
         if not isinstance(metadata, dict):
             return None

@@ -5,13 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from io import BytesIO
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.messages import Message
 from ctxviz.trail.trail import Trail
-
-T = TypeVar("T")
 
 _MOST_TROUBLES = 3
 
@@ -35,11 +33,11 @@ class File:
     _memo: dict[object, Any] = field(default_factory=dict)
 
     @classmethod
-    def holding(cls, path: str, data: bytes) -> "File":
+    def holding(cls, path: str, data: bytes) -> File:
         return cls(path, len(data), lambda: BytesIO(data))
 
     @classmethod
-    def on_disk(cls, path: str, size: int, modified: float = 0.0) -> "File":
+    def on_disk(cls, path: str, size: int, modified: float = 0.0) -> File:
         return cls(path.replace(os.sep, "/"), size, lambda: open(path, "rb"), modified, local=path)
 
     @property
@@ -53,7 +51,7 @@ class File:
     def knows(self, key: object) -> bool:
         return key in self._memo
 
-    def remember(self, key: object, work_out: Callable[[], T], keep: bool = True) -> T:
+    def remember[T](self, key: object, work_out: Callable[[], T], keep: bool = True) -> T:
         """Work something out once for this version of the file."""
         result: T = self._memo[key] if key in self._memo else work_out()
         if keep:
@@ -82,7 +80,7 @@ class History:
 
     @property
     def messages(self) -> list[Message]:
-        return [message for section in self.sections for message in section.messages]
+        return [*section.messages for section in self.sections]
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,8 +94,8 @@ class Unread:
 @dataclass(eq=False, repr=False)
 class Folder:
     path: str
-    read_history: Callable[["Folder", str, bool], History | None]
-    rebuild_trails: Callable[["Folder"], list[Trail]]
+    read_history: Callable[[Folder, str, bool], History | None]
+    rebuild_trails: Callable[[Folder], list[Trail]]
     records: dict[str, File] = field(default_factory=dict)
     """By name below the folder, such as `large_tool_results/call_1`."""
     covers: set[str] = field(default_factory=set)
@@ -144,7 +142,7 @@ def pick_trail(folders: list[Folder], thread: str | None = None) -> tuple[Folder
     """The newest trail, or the newest with the given id or name."""
     trails = [(folder, trail) for folder in folders for trail in folder.trails]
     if not trails:
-        causes = (trouble for folder in folders for trouble in folder.troubles())
+        causes = (*folder.troubles() for folder in folders)
         cause = next(causes, "No recording, transcript, checkpoint or history has a call.")
         raise Unusable(f"There is no trail here. {cause}")
     chosen = [(folder, trail) for folder, trail in trails if thread in (None, trail.id, trail.name)]

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from itertools import batched
+from typing import Any, Literal
 
 from ctxviz.trail.calls import Agent, Call, FileState, Input, Result
 from ctxviz.trail.errors import Unusable
@@ -11,7 +12,6 @@ from ctxviz.trail.policy import Policy
 
 Origin = Literal["recording", "transcript", "checkpoint", "history"]
 SCRIPTED_PROVIDER = "scripted"
-T = TypeVar("T")
 
 _READ_AT_ONCE = 500
 
@@ -75,11 +75,10 @@ class Trail:
 
     def messages(self, pieces: Sequence[Piece]) -> Iterator[tuple[Piece, Message]]:
         """Any number of pieces with their text, without holding it all at once."""
-        for start in range(0, len(pieces), _READ_AT_ONCE):
-            batch = pieces[start : start + _READ_AT_ONCE]
+        for batch in batched(pieces, _READ_AT_ONCE, strict=False):
             yield from zip(batch, self.read(batch), strict=True)
 
-    def digest(self, pieces: Iterable[Piece], work_out: Callable[[Message], T]) -> Mapping[Piece, T]:
+    def digest[T](self, pieces: Iterable[Piece], work_out: Callable[[Message], T]) -> Mapping[Piece, T]:
         """Something about the text of at least these pieces, worked out once however the trail grows."""
         known = self._digests.setdefault(work_out, {})
         new = [piece for piece in dict.fromkeys(pieces) if piece not in known]

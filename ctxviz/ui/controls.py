@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
 
 import streamlit as st
 
@@ -22,8 +21,7 @@ from ctxviz.ui.library import Library
 from ctxviz.ui.panels import notice, show, with_progress
 from ctxviz.views.scene import Scene
 from ctxviz.views.selection import address
-
-T = TypeVar("T")
+lazy from ctxviz.views.report import report_html
 
 MOST_CHOICES = 200
 _BACK_HOME = "← Back to the watched folder"
@@ -87,7 +85,7 @@ def _offer_ways_on(key: str) -> None:
             )
 
 
-def choose(
+def choose[T](
     label: str, choices: Sequence[tuple[str, T]], now: T, then: Callable[[T], None], width: int = 0
 ) -> None:
     """A drop-down that shows a choice made elsewhere, such as in the URL."""
@@ -125,8 +123,6 @@ def exports(scene: Scene, library: Library, folders: Sequence[Folder]) -> None:
     """Each file is made only when it is asked for. The report covers `folders`."""
 
     def report() -> str:
-        from ctxviz.views.report import report_html
-
         return report_html([library.auditor.finished(f, silently) for f in folders], scene.trail, masked=True)
 
     download = partial(st.download_button, on_click="ignore", width="stretch")

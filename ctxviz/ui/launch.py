@@ -34,5 +34,5 @@ def _check_address(host: str) -> None:
         family, _, _, _, address = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)[0]
         with socket.socket(family) as probe:
             probe.bind(address)
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         raise Unusable(f"{host} is not an address of this machine. 0.0.0.0 stands for all of them.") from None

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
-from typing import TypeVar
 
 import msgspec
 import streamlit as st
@@ -13,7 +12,6 @@ from ctxviz.ui import server, url
 from ctxviz.views.figures import Figure
 from ctxviz.views.markup import asset, render
 
-T = TypeVar("T")
 Place = Mapping[str, object]
 
 _PATIENCE = 0.4
@@ -71,7 +69,7 @@ def notice(text: str, tone: str = "quiet") -> None:
     _static("notice", text=text, tone=tone)
 
 
-def with_progress(work: Callable[[Progress], T]) -> T:
+def with_progress[T](work: Callable[[Progress], T]) -> T:
     """The work has its own thread, since Streamlit stops a page's thread wherever it is."""
     latest, slot = [("Working", 0, 1)], st.empty()
     thread = ThreadPoolExecutor(1)

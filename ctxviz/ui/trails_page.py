@@ -14,6 +14,7 @@ from ctxviz.ui.panels import notice, show, with_progress
 from ctxviz.views.selection import address, folder_id
 from ctxviz.views.table import Column, table
 from ctxviz.views.trails import Entry
+lazy from ctxviz.sources.postgres import list_threads
 
 _ROWS = 20
 _THREADS = 50
@@ -62,8 +63,6 @@ def listing(library: Library) -> None:
 
 def threads(library: Library) -> None:
     """A database may hold far more threads than are read unasked."""
-    from ctxviz.sources.postgres import list_threads
-
     after = url.selection().after
     found = list_threads(library.path, after, _THREADS + 1)
     st.subheader("Every thread in the database", anchor=False)

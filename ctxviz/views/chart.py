@@ -104,7 +104,7 @@ class Chart:
                 size[piece.name if index < _MOST_TOOLS else "other tools"] += round(
                     piece.tokens * bar.peak.scale
                 )
-        for index, tool in enumerate(dict.fromkeys(tool for size in sizes for tool in size)):
+        for index, tool in enumerate(dict.fromkeys(*size for size in sizes)):
             yield self._bar_trace(
                 [size[tool] for size in sizes],
                 name=name,

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ctxviz.analysis.audit import Audit
 from ctxviz.analysis.links import Link, Status
@@ -11,8 +11,6 @@ from ctxviz.trail.text import count, headline, short
 from ctxviz.views import palette
 from ctxviz.views.figures import Figure, figure
 from ctxviz.views.markup import plotly_text
-
-T = TypeVar("T")
 
 _COLUMNS = ("summaries", "sections of history", "previews", "records")
 _MOST_IN_A_COLUMN = 10
@@ -34,7 +32,7 @@ def link_map(audit: Audit) -> Figure | None:
     _add_previews([link for link in audit.links if link.kind == "preview"], sections, flows)
     if not flows:
         return None
-    nodes = sorted(dict.fromkeys(node for pair in flows for node in pair), key=lambda node: node.column)
+    nodes = sorted(dict.fromkeys(*pair for pair in flows), key=lambda node: node.column)
     index, used = {node: i for i, node in enumerate(nodes)}, sorted({node.column for node in nodes})
     least = max(1, _THINNEST * max(flows.values()))
     widths = {pair: max(tokens, least) for pair, tokens in flows.items()}
@@ -134,7 +132,7 @@ def _brief(name: str) -> str:
     return headline(mask_keys(name), 22)
 
 
-def _foremost(items: Sequence[T], rank: Callable[[T], tuple[bool, int]]) -> set[T]:
+def _foremost[T](items: Sequence[T], rank: Callable[[T], tuple[bool, int]]) -> set[T]:
     return set(sorted(items, key=rank, reverse=True)[:_MOST_IN_A_COLUMN])
 
 

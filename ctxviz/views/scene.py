@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ctxviz.analysis.audit import Audit
 from ctxviz.analysis.links import Link
@@ -15,10 +15,8 @@ from ctxviz.trail.messages import Piece
 from ctxviz.trail.trail import Trail
 from ctxviz.views.selection import REPLY, Selection
 
-T = TypeVar("T")
-
 _REMEMBERED = 64
-_UNKNOWN: Any = object()
+_UNKNOWN = sentinel("_UNKNOWN")
 
 
 class Window(NamedTuple):
@@ -61,7 +59,7 @@ class Scene:
     memo: dict[object, Any] = field(default_factory=dict)
     """Shared by every reader, for as long as the folder stays as it is."""
 
-    def remember(self, key: object, work_out: Callable[[], T]) -> T:
+    def remember[T](self, key: object, work_out: Callable[[], T]) -> T:
         key = self.trail, key
         result: T = self.memo.pop(key, _UNKNOWN)
         self.memo[key] = result = work_out() if result is _UNKNOWN else result
@@ -92,7 +90,7 @@ class Scene:
         index = bisect_left(calls, self.call.number, key=lambda call: call.number)
         return [calls[at].number if 0 <= at < len(calls) else 0 for at in (index - 1, index + 1)]
 
-    def at_call(self, number: int) -> "Scene":
+    def at_call(self, number: int) -> Scene:
         return replace(self, selection=self.selection.changed({"call": number}))
 
     @cached_property

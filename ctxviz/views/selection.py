@@ -74,7 +74,7 @@ class Selection(Struct, frozen=True, omit_defaults=True):
     """The tour's second run."""
 
     @classmethod
-    def parse(cls, values: Mapping[str, object]) -> "Selection":
+    def parse(cls, values: Mapping[str, object]) -> Selection:
         """A URL can hold anything, so a value that makes no sense is left out."""
         usable = {}
         for name, value in values.items():
@@ -87,7 +87,7 @@ class Selection(Struct, frozen=True, omit_defaults=True):
     def chosen(self) -> dict[str, object]:
         return dict(msgspec.to_builtins(self))
 
-    def changed(self, changes: Mapping[str, object]) -> "Selection":
+    def changed(self, changes: Mapping[str, object]) -> Selection:
         """With the changes, and without whatever was chosen inside the things that changed."""
         outdated = {name for changed in changes for name in _OUTDATES.get(changed, ())}
         return self.parse({k: v for k, v in self.chosen.items() if k not in outdated} | dict(changes))

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ctxviz.views.selection import Selection
 
-T = TypeVar("T")
 
-
-class Column(NamedTuple, Generic[T]):
+class Column[T](NamedTuple):
     name: str
     key: Callable[[T], Any] | None = None
     """What it sorts by."""
@@ -17,7 +15,7 @@ class Column(NamedTuple, Generic[T]):
 
 
 @dataclass
-class Table(Generic[T]):
+class Table[T]:
     columns: Sequence[Column[T]]
     rows: list[T]
     matching: list[T]
@@ -26,7 +24,7 @@ class Table(Generic[T]):
     selection: Selection
 
 
-def table(
+def table[T](
     items: Sequence[T],
     columns: Sequence[Column[T]],
     text: Callable[[T], str],
@@ -43,7 +41,7 @@ def table(
     return Table(columns, rows, matching, page, pages, selection)
 
 
-def paged(items: list[T], wanted: int, size: int) -> tuple[list[T], int, int]:
+def paged[T](items: list[T], wanted: int, size: int) -> tuple[list[T], int, int]:
     """The items of the page nearest to the one wanted, its number, and how many pages there are."""
     pages = max(1, -(-len(items) // size))
     page = min(max(wanted, 1), pages)

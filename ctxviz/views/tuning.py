@@ -1,6 +1,7 @@
 """Pictures and tables that compare trails: a replay with its run, and a sweep's policies with each other."""
 
 from collections.abc import Mapping, Sequence
+from itertools import batched
 
 from ctxviz.agents.replay.figures import Figures, change, rows
 from ctxviz.agents.replay.outcome import Outcome
@@ -45,8 +46,8 @@ def curves(recorded: Trail, outcome: Outcome | None) -> Figure:
 def _curve(name: str, calls: Sequence[tuple[int, Call]]) -> Trace:
     """Of a long run, the highest and lowest call of each stretch."""
     step, points = -(-len(calls) // MOST_BARS), dict[int, int]()
-    for start in range(0, len(calls), step):
-        stretch = sorted(calls[start : start + step], key=lambda pair: pair[1].input_tokens)
+    for batch in batched(calls, step, strict=False):
+        stretch = sorted(batch, key=lambda pair: pair[1].input_tokens)
         points |= {number: call.input_tokens for number, call in (stretch[0], stretch[-1])}
     x, y = zip(*sorted(points.items()), strict=True)
     return {"name": name, "x": x, "y": y, "mode": "lines", "hovertemplate": "%{y:,} tokens"}

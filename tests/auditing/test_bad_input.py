@@ -240,8 +240,8 @@ def test_a_history_or_transcript_past_a_limit_is_a_finding(case, monkeypatch, li
 
 def test_a_tar_header_that_claims_to_be_huge_is_not_read(tmp_path):
     (header := tarfile.TarInfo("name")).type, header.size = tarfile.GNUTYPE_LONGNAME, 1 << 30
-    (tmp_path / "sent.tar").write_bytes(header.tobuf(tarfile.GNU_FORMAT))
-    assert "not a whole archive" in refusal("audit", tmp_path / "sent.tar")
+    (tmp_path / "sent.tar").write_bytes(tarfile.TarInfo("dir/a").tobuf() + header.tobuf(tarfile.GNU_FORMAT))
+    assert "a header claims an impossible size" in refusal("audit", tmp_path / "sent.tar")
 
 
 @pytest.mark.parametrize("parser", fuzz.PARSERS)

@@ -152,7 +152,7 @@ def test_litter_and_unrelated_files_are_passed_over(case):
 def test_a_zip_from_windows_has_backslashes_and_a_code_page(case, tmp_path):
     class Member(zipfile.ZipInfo):
         def _encodeFilenameFlags(self):
-            return self.filename.encode("cp437"), self.flag_bits
+            return self.filename.encode("cp437"), 0
 
     with zipfile.ZipFile(tmp_path / "SENT.ZIP", "w") as archive:
         for name, data in contents(case("tutorial")).items():

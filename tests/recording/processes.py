@@ -92,7 +92,7 @@ def kill_at_random(folder, seed):
     try:
         while True:
             sent.append(reports.recv())
-    except (EOFError, OSError):
+    except EOFError, OSError:
         pass
 
     inside_a_commit = _committing(folder)

@@ -57,7 +57,7 @@ class _Conversation:
     def messages(self) -> list[AnyMessage]:
         return cast(list[AnyMessage], self.state["messages"])
 
-    def copy(self) -> "_Conversation":
+    def copy(self) -> _Conversation:
         return replace(self, state={**self.state, "messages": [*self.messages]})
 
     def update(self, command: Command[Any] | None) -> None:

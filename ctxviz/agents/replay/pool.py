@@ -99,7 +99,7 @@ class Replays:
             pickle.dump((job.script, job.policy, into), process.stdin)
             process.stdin.flush()
             failure = pickle.load(process.stdout)
-        except (OSError, EOFError):
+        except OSError, EOFError:
             end(process)
             failure = "its process ended, perhaps for want of memory"
         if failure:

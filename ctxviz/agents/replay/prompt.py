@@ -51,6 +51,6 @@ def _as_counted(schema: Message) -> dict[str, Any]:
         parameters = tool.get("parameters") or tool.get("input_schema") or {}
         for name, parameter in parameters.get("properties", {}).items():
             parameter.setdefault("title", name.replace("_", " ").title())
-    except (ValueError, TypeError, AttributeError, RecursionError):
+    except ValueError, TypeError, AttributeError, RecursionError:
         return {"description": schema.text}
     return tool
