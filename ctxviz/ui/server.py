@@ -40,7 +40,6 @@ def _warm_up() -> None:
         # Their templates take longer to compile than to fill.
         call_pane(scene, None)
         record_pane(scene)
-        home.auditor.newest(scene.folder)
 
 
 def _plotly(_: Request) -> Response:
