@@ -26,11 +26,9 @@ def panel(key: str, html: str, within: Place | None = None, at_call: Mapping[int
     mount = st.components.v2.component(
         "panel", html='<div class="ctxviz"></div>', js=asset("panel.js"), isolate_styles=False
     )
-    mount(
-        key=key,
-        data={"html": html, "atCall": at_call or {}},
-        on_go_change=partial(_follow_click, key, within),
-    )
+    # As text, since Streamlit would load pandas to see whether a dict is a table, which doubles our memory.
+    data = {"html": html, "atCall": msgspec.json.encode(at_call or {}).decode()}
+    mount(key=key, data=data, on_go_change=partial(_follow_click, key, within))
 
 
 def chart(

@@ -146,6 +146,15 @@ def test_a_nonsensical_url_still_opens_a_page(report, visit):
     plot(page)
 
 
+def test_reading_a_trail_loads_no_heavy_library(serve, visit, folder):
+    server = serve(PYTHONPROFILEIMPORTTIME=1)
+    page = visit(f"{server.url}/trail")
+    expect(page.locator(".st-key-records table")).to_be_visible()
+    imported = {line.rpartition("|")[2].strip() for line in server.output.splitlines()}
+    assert "streamlit" in imported
+    assert not imported & {"pandas", "numpy", "deepagents", "langchain_core"}
+
+
 def test_quick_steps_end_with_the_page_and_its_url_on_one_call(serve, visit, tmp_path):
     feed(tmp_path / "offload", 9)
     page = visit(f"{serve().url}/trail?call=5")

@@ -57,7 +57,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
       const changes = JSON.parse(button.dataset.go);
       go(button, changes);
       if (button.closest("[data-reveal]")) document.querySelector(".pane")?.scrollIntoView({ block: "center" });
-      if (Object.keys(changes).length === 1) show(data.atCall[changes.call]);
+      if (Object.keys(changes).length === 1) show(JSON.parse(data.atCall)[changes.call]);
     } else if (target.closest("summary")) {
       target.closest("details").dataset.toggled = "";
     } else if (target.closest("[data-copy]")) {
