@@ -17,6 +17,7 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYT
     "LANGSMITH_TRACING": "false",
     "PHOENIX_TELEMETRY_ENABLED": "false",
     "PHOENIX_ALLOW_EXTERNAL_RESOURCES": "false",
+    "PHOENIX_DISABLE_AGENT_ASSISTANT": "true",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
     "DO_NOT_TRACK": "true",

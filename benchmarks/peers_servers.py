@@ -18,7 +18,7 @@ REQUIREMENTS = {
 }
 _SAME_AS_OURS = "deepagents", "langchain", "langchain-core", "langgraph"
 
-# Its gRPC listener binds every interface, and no setting turns it off.
+# Its gRPC listener is not needed, and no setting turns it off.
 _PHOENIX = """
 from phoenix.server.grpc_server import GrpcServer
 build = GrpcServer.__init__
@@ -56,8 +56,8 @@ class PeerServer(Dashboard):
 
 
 def phoenix(python: Path, store: Path) -> PeerServer:
-    command = [python, "-c", _PHOENIX, "serve", "--host", "127.0.0.1", "--port"]
-    return PeerServer(command, store, **ENVIRONMENT, PHOENIX_WORKING_DIR=store)
+    command = [python, "-c", _PHOENIX, "serve", "--port"]
+    return PeerServer(command, store, **ENVIRONMENT, PHOENIX_WORKING_DIR=store, PHOENIX_HOST="127.0.0.1")
 
 
 def mlflow(python: Path, store: Path) -> PeerServer:
