@@ -7,6 +7,7 @@ import time
 from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
+lazy from multiprocessing import current_process
 
 import click
 lazy from langchain_core.tracers.context import register_configure_hook
@@ -19,6 +20,18 @@ from ctxviz.trail.policy import Policy
 from ctxviz.trail.text import count
 from ctxviz.trail.trail import Trail
 lazy from ctxviz.recording.recorder import Recorder
+
+
+class _Everywhere:
+    """Gives every LangChain call of this process the recorder, and of any process that unpickles it."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        # A value that is set would be lost in new threads. A default is not.
+        register_configure_hook(ContextVar("ctxviz_recorder", default=recorder), inheritable=True)
+
+    def __reduce__(self) -> tuple[type[_Everywhere], tuple[Recorder]]:
+        return _Everywhere, (self._recorder,)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -39,8 +52,8 @@ def command(folder: Path, window: int | None, script: str, args: tuple[str, ...]
     if policy:
         policy.check()
     recorder = Recorder(folder, name=Path(script).stem, policy=policy)
-    # A value that is set would be lost in new threads. A default is not.
-    register_configure_hook(ContextVar("ctxviz_recorder", default=recorder), inheritable=True)
+    # multiprocessing pickles this mapping into each process that it starts, and has no public hook for that.
+    current_process()._config["ctxviz"] = _Everywhere(recorder)  # type: ignore[attr-defined]
     # At exit, so as to come after the script's own threads and exit handlers.
     atexit.register(_say_where, recorder.folder, time.time(), os.getpid())
     _run_as_main(script, args)
@@ -68,7 +81,7 @@ def _say_where(folder: Path, started: float, pid: int) -> None:
     trails = _trails_since(folder, started)
     if not trails:
         note(
-            f"ctxviz: no call was recorded in {folder}. Only LangChain chat models in this process are seen."
+            f"ctxviz: no call was recorded in {folder}. Only the script's own LangChain chat models are seen."
         )
         return
     calls = sum(call.started >= started for trail in trails for call in trail.calls)

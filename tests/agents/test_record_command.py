@@ -27,9 +27,10 @@ def after_the_last_line():
 if __name__ == "__main__":
     atexit.register(model.invoke, "Goodbye", {"metadata": {"thread_id": "at exit"}})
     print(sys.argv[1:], ask("main")["messages"][-1].text, flush=True)
-    child = multiprocessing.get_context("fork").Process(target=ask, args=["forked"])
-    child.start()
-    child.join()
+    for method in "fork", "forkserver":
+        child = multiprocessing.get_context(method).Process(target=ask, args=[method])
+        child.start()
+        child.join()
     asyncio.run(ask("async", agent.ainvoke))
     threading.Thread(target=after_the_last_line).start()
     sys.exit(7)
@@ -48,9 +49,9 @@ def test_every_agent_is_recorded_and_the_wrong_folder_is_pointed_out(tmp_path):
     assert (result.returncode, result.stdout) == (7, "['--dir', 'its own'] The report has 5,000 records.\n")
     [folder] = load([tmp_path / "offload"])
     calls = {trail.id: len(trail.calls) for trail in folder.trails}
-    assert calls == {"main": 2, "forked": 2, "async": 2, "thread": 1, "at exit": 1}
+    assert calls == {"main": 2, "fork": 2, "forkserver": 2, "async": 2, "thread": 1, "at exit": 1}
     assert {(trail.name, trail.policy.window) for trail in folder.trails} == {("script", 50_000)}
-    assert "recorded 8 calls of 5 trails" in result.stderr
+    assert "recorded 10 calls of 6 trails" in result.stderr
     assert f"ctxviz ui {tmp_path / 'offload'}" in result.stderr
     assert "never appeared in that folder" in result.stderr and "pass --dir" in result.stderr
 
