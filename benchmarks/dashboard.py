@@ -88,7 +88,7 @@ def _reading(browser, folders: dict[str, Path], repeats: int) -> None:
             load(page, f"{server.url}/trail", *OPENED, AUDITED)
             events = []
             for turn in range(repeats):
-                page.wait_for_timeout(500 + 400 * turn / repeats)  # At each stage of the page's polling.
+                page.wait_for_timeout(500 + 400 * turn / repeats)  # At each stage of the server's looking.
                 events.append(trail_page.new_call(page, folder))
         row(name, *idle, *map(_spread, (events, steps, records, finds)))
 

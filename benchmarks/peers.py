@@ -1,8 +1,8 @@
 """ctxviz beside Phoenix and MLflow, on the same runs and in the same browser.
 
 The peers are installed afresh, unless CTXVIZ_PEERS names a directory to keep their environments in.
-They are slow, so for each workload a peer records once and every server is timed starting once. The
-other times are medians. Added CPU is that of the agent's process, without the work of a peer's server.
+They are slow, so for each workload a peer records once. The other figures are medians of rounds in
+which the tools take turns. Added CPU is that of the agent's process, without the work of a peer's server.
 """
 
 import os
@@ -20,8 +20,7 @@ from benchmarks.visits import PATIENCE, load, megabytes, visitor
 from tests.dashboard.served import chromium
 
 SIZES = [("reports", 50), ("reports", 300), ("support", 300)]
-ENOUGH_SECONDS = 20
-"""A trace is not opened again once that has taken this long in all."""
+STEPS = 3
 MEASURES = {
     "Added CPU per call": "{:.1f} ms",
     "Stored bytes per byte of distinct content": "{:.2f}",
@@ -44,11 +43,15 @@ def measure(scratch: Path, repeats: int) -> None:
                 traced.append(run_workload(*size, folder := home / f"traced-{repeat}"))
             runs = {ours: (traced[-1] | {"cpu": median(run["cpu"] for run in traced)}, folder)}
             runs |= {peer: (peer.record(size, home / peer.name), home / peer.name) for peer in peers}
+            rounds = [
+                {tool: _view(browser, tool, store) for tool, (_, store) in runs.items()}
+                for _ in range(repeats)
+            ]
             figures = [
                 (
                     (run["cpu"] - median(untraced)) / run["calls"] * 1000,
                     tool.stored(store) / run["content"],
-                    *_view(browser, tool, store, repeats),
+                    *map(median, zip(*(each[tool] for each in rounds), strict=True)),
                 )
                 for tool, (run, store) in runs.items()
             ]
@@ -62,7 +65,7 @@ def _table(title: str, tools: list[str], figures: list[tuple[float, ...]]) -> No
         row(name, *cells, f"{own / min(others):.3f}")
 
 
-def _view(browser, tool, store: Path, repeats: int) -> tuple[float, ...]:
+def _view(browser, tool, store: Path) -> tuple[float, ...]:
     """A peer's first page is its home page. That of ctxviz is the newest trail."""
     with _visitor(browser) as page:
         started = time.perf_counter()
@@ -70,20 +73,17 @@ def _view(browser, tool, store: Path, repeats: int) -> tuple[float, ...]:
             start = time.perf_counter() - started + load(page, server.url, *tool.home)
             idle = megabytes(server)
             page.close()
-            reading = _read(browser, tool, server.url + tool.newest_page(store), repeats)
+            reading = _read(browser, tool, server.url + tool.newest_page(store))
             return start, idle, *reading, megabytes(server)
 
 
-def _read(browser, tool, url: str, repeats: int) -> tuple[float, float]:
+def _read(browser, tool, url: str) -> tuple[float, float]:
     """Seconds to open a trace, and to show another call. A wait that ran out gives infinity."""
-    openings, steps = [], []
-    with suppress(NotShown):
-        while not steps:
-            with _visitor(browser) as page:
-                openings.append(load(page, url, *tool.opened))
-                if len(openings) == repeats or sum(openings) > ENOUGH_SECONDS:
-                    steps = tool.steps(page, repeats)
-    return median(openings or [inf]), median(steps or [inf])
+    opening = step = inf
+    with suppress(NotShown), _visitor(browser) as page:
+        opening = load(page, url, *tool.opened)
+        step = median(tool.steps(page, STEPS))
+    return opening, step
 
 
 @contextmanager
