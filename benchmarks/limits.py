@@ -1,8 +1,8 @@
 """Each limit in docs/limits.md, from both sides where that is costly, under a cap on memory and time."""
 
 import gzip
-import json
 import os
+import re
 import shutil
 import sys
 import tarfile
@@ -18,6 +18,8 @@ HEADING = b"## Summarized at 2026-01-01T00:00:00+00:00\n\n"
 MESSAGE = b'{"role": "user", "content": "%b"}'
 # The command ends in status 1 or 2 on purpose. A traceback, or a stop at either cap, shows in its output.
 CAPPED = f'ulimit -v {CAP_GB << 20}; ulimit -t {CAP_SECONDS}; "$@" 2>&1; echo "status $?"'
+OUTCOME = re.compile(r"^(ctxviz: |No problem|  \S).*", re.M)
+"""A refusal, a clean verdict or the first finding."""
 
 
 def _files(top: Path, number: int) -> Path:
@@ -86,13 +88,11 @@ def measure(scratch: Path, repeats: int) -> None:
         (top := scratch / "input").mkdir()
         # In a process of its own: a child's peak memory starts at its parent's.
         path = timed(sys.executable, "-m", __name__, name, top).output.strip()
-        cost = timed("sh", "-c", CAPPED, "sh", *CTXVIZ, "audit", path, "--json")
-        *printed, status = cost.output.splitlines()
-        outcome = printed[-1].replace(f"{top}", "PATH") if printed else "Stopped at the cap"
-        if outcome.startswith("{"):
-            [folder] = json.loads(outcome)["folders"]
-            outcome = folder["problems"][0]["message"] if folder["problems"] else folder["verdict"]
-        row(name, cost, status, outcome)
+        # Without --json, whose size would raise this process's peak, and so that of every later case.
+        cost = timed("sh", "-c", CAPPED, "sh", *CTXVIZ, "audit", path)
+        printed, _, status = cost.output.replace(str(top), "PATH").strip().rpartition("\n")
+        outcome = OUTCOME.search(printed)
+        row(name, cost, status, outcome[0].strip() if outcome else printed or "Stopped at the cap")
         shutil.rmtree(top)
 
 
