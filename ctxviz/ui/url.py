@@ -92,7 +92,9 @@ def _in_url() -> Selection:
 
 
 def _show(chosen: Selection) -> None:
-    st.session_state["change"] = _Change(chosen)
+    earlier, st.session_state["change"] = st.session_state.get("change"), _Change(chosen)
     st.session_state["typed"] = {name: getattr(chosen, name) for name in _TYPED}
-    if _parameters(chosen) != st.query_params.to_dict():  # Each write is a step for the Back button.
-        st.query_params.from_dict(_parameters(chosen))
+    # Each write is a step for the Back button. The browser has this request's URL, or our last one.
+    wanted, requested = _parameters(chosen), st.query_params.to_dict()
+    if wanted != requested or (earlier and wanted != _parameters(earlier.selection)):
+        st.query_params.from_dict(wanted)

@@ -170,6 +170,16 @@ def test_quick_steps_end_with_the_page_and_its_url_on_one_call(serve, visit, tmp
     page.go_back()
     expect(heading).to_have_text("Call 5")
 
+    # A click in the other pane, which is still at call 5, wins over the step before it.
+    page.evaluate("""() => {
+        document.querySelector('[aria-label="Next call"]').click();
+        const field = document.querySelector('[aria-label="Search this text"]');
+        field.value = "a";
+        field.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", bubbles: true }));
+    }""")
+    expect(pane(page, "Record")).to_contain_text("match")
+    expect(heading).to_have_text("Call 5")
+
 
 def test_an_open_page_follows_on_after_a_restart(serve, visit, tmp_path):
     feed(tmp_path / "offload", 3)

@@ -2,6 +2,7 @@
 // This one is updated in place, and choosing a call only moves a highlight.
 
 function highlight(plot) {
+  if (!plot._fullLayout) return;
   const marker = plot.previousElementSibling;
   const { xaxis, yaxis, meta } = plot._fullLayout;
   const half = (meta?.step ?? 1) / 2;
@@ -37,8 +38,11 @@ export default function ({ data, parentElement, setTriggerValue }) {
     const figure = JSON.parse(data.figure);
     delete figure.layout.height;
     await draw(plot, figure);
-    if (first) listen(plot);
+    if (first && plot.on) listen(plot);
     highlight(plot);
   });
-  return () => window.Plotly?.purge(plot);
+  return () => {
+    window.Plotly?.purge(plot);
+    plot.drawn = ""; // Streamlit may mount the same element again.
+  };
 }

@@ -44,11 +44,32 @@ function reveal(box, target) {
   if (top < 0 || top > box.clientHeight * 0.6) box.scrollTop += top - box.clientHeight / 4;
 }
 
+// A step to another call is shown at once, and answers to earlier clicks must not undo it.
+const STEP_OUTRANKS_SERVER = 1500;
+let step = 0;
+for (const type of ["pointerdown", "popstate"]) {
+  addEventListener(type, ({ target }) => target.closest?.("[data-step]") || (step = 0), { capture: true });
+}
+
+function update(root) {
+  // Replacing a button while it is pressed would lose the click.
+  if (root.matches(":active")) return setTimeout(update, 30, root);
+  const { html, atCall } = root.given;
+  const wanted = step && atCall !== "{}" ? JSON.parse(atCall)[step] : html;
+  if (wanted && root.shown !== wanted) replace(root, (root.shown = wanted));
+}
+
+function stepTo(call, root) {
+  step = call;
+  update(root);
+  clearTimeout(root.timer);
+  root.timer = setTimeout(() => ((step = 0), update(root)), STEP_OUTRANKS_SERVER);
+}
+
 export default function ({ data, parentElement, setTriggerValue }) {
   const root = parentElement.querySelector(".ctxviz");
-  const show = (html) => html && root.shown !== html && replace(root, (root.shown = html));
-  // An answer that was already on its way must not undo a step.
-  if (root.given !== data.html) show((root.given = data.html));
+  root.given = data;
+  update(root);
   // Controls that page through one view of a record stay in that view.
   const go = (control, changes) => setTriggerValue("go", { ...control.closest("[data-view]")?.dataset, ...changes });
   root.onclick = ({ target }) => {
@@ -57,7 +78,8 @@ export default function ({ data, parentElement, setTriggerValue }) {
       const changes = JSON.parse(button.dataset.go);
       go(button, changes);
       if (button.closest("[data-reveal]")) document.querySelector(".pane")?.scrollIntoView({ block: "center" });
-      if (Object.keys(changes).length === 1) show(JSON.parse(data.atCall)[changes.call]);
+      if ("step" in button.dataset) stepTo(changes.call, root);
+      else step = 0;
     } else if (target.closest("summary")) {
       target.closest("details").dataset.toggled = "";
     } else if (target.closest("[data-copy]")) {
