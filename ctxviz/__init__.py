@@ -7,3 +7,8 @@ lazy from ctxviz.recording.recorder import Recorder
 lazy from ctxviz.trail.policy import Policy
 
 __all__ = ["Policy", "PydanticRecorder", "Recorder", "safe_backend"]
+
+
+def __dir__() -> list[str]:
+    """`help` loads every name that is listed here, and this one needs an extra."""
+    return [name for name in globals() if name != "PydanticRecorder"]

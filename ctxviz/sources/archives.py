@@ -84,7 +84,8 @@ def unpack(archive: File, scratch: Path, progress: Progress) -> Listing:
     except _BROKEN as error:
         reason = str(error).partition(":\n")[0]  # tarfile goes on to list each compression that it tried.
         if not listing.files:
-            raise Unusable(f"{archive.name} is not a whole archive: {reason}.") from None
+            known = "zip, tar or gzipped tar"
+            raise Unusable(f"{archive.name} is not a whole archive in {known} form: {reason}.") from None
         listing.unread.append(Unread(archive.path, f"The archive is cut short or damaged: {reason}."))
     return listing
 
