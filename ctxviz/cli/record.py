@@ -106,8 +106,6 @@ def _say_where(folder: Path, started: float, pid: int) -> None:
 
 
 def _trails_since(folder: Path, started: float) -> list[Trail]:
-    files = {path.name: (path, 0) for path in (folder / wording.TRAILS).glob(f"*{SUFFIX}")}
     recordings = Recordings()
-    # File times are coarser than the clock.
-    recordings.update({name: file for name, file in files.items() if file[0].stat().st_mtime >= started - 2})
+    recordings.update({path.name: (path, 0) for path in (folder / wording.TRAILS).glob(f"*{SUFFIX}")})
     return [trail for trail in recordings.trails if trail.updated >= started]

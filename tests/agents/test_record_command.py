@@ -1,5 +1,6 @@
 """`ctxviz record` takes over its process, so these start real ones."""
 
+import os
 import subprocess
 import sys
 
@@ -64,7 +65,9 @@ from uuid import uuid4
 hello = {"role": "user", "content": "Hello", "id": uuid4().hex}
 FakeListChatModel(responses=["Hi"]).invoke([hello], {"metadata": {"thread_id": "t"}})
 """
-    first, second = (record(tmp_path, script).stderr for _ in range(2))
+    first = record(tmp_path, script).stderr
+    os.utime(next(tmp_path.glob("offload/trails/*.sqlite")), (1, 1))
+    second = record(tmp_path, script).stderr
     assert "pass --window" in first and "earlier call" not in first
     assert "They follow 1 earlier call" in second
     [trail] = load([tmp_path / "offload"])[0].trails

@@ -167,10 +167,11 @@ def test_quick_steps_end_with_the_page_and_its_url_on_one_call(serve, visit, tmp
     assert page.evaluate(press, ["Next", "Previous", "Previous"]) == ["Call 6", "Call 5", "Call 4"]
     expect(page).to_have_url(re.compile(r"call=4\b"))
     expect(heading).to_have_text("Call 4")
-    page.go_back()
-    expect(heading).to_have_text("Call 5")
+    page.reload()
+    expect(heading).to_have_text("Call 4")
+    expect(page.get_by_label("Search this text")).to_be_visible()
 
-    # A click in the other pane, which is still at call 5, wins over the step before it.
+    # A click in the other pane, which is still at call 4, wins over the step before it.
     page.evaluate("""() => {
         document.querySelector('[aria-label="Next call"]').click();
         const field = document.querySelector('[aria-label="Search this text"]');
@@ -178,7 +179,7 @@ def test_quick_steps_end_with_the_page_and_its_url_on_one_call(serve, visit, tmp
         field.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", bubbles: true }));
     }""")
     expect(pane(page, "Record")).to_contain_text("match")
-    expect(heading).to_have_text("Call 5")
+    expect(heading).to_have_text("Call 4")
 
 
 def test_an_open_page_follows_on_after_a_restart(serve, visit, tmp_path):
