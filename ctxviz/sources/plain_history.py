@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import warnings
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 
@@ -21,6 +22,9 @@ _MARKER = re.compile(
 _CALLS = re.compile(r"""\[\{["'](?:name|id|args|type)["']: ?""")
 _JAVASCRIPT_NAME = re.compile(r"([\w-]{1,64}), ")
 _MAX_CALLS_CHARACTERS = 1_000_000
+
+# literal_eval would print advice on Python's syntax for each odd escape in a damaged history.
+warnings.filterwarnings("ignore", category=SyntaxWarning, module="<unknown>")
 
 
 class PlainForm:
