@@ -14,7 +14,7 @@ from statistics import median
 
 from benchmarks import trail_page
 from benchmarks.feed import feed
-from benchmarks.measure import ROOT, heading, row, run_workload
+from benchmarks.measure import ROOT, heading, medians, row, run_workload
 from benchmarks.text import tickets
 from benchmarks.trail_page import AUDITED, OPENED, RECORD
 from benchmarks.visits import click, idle_cpu, load, megabytes, submit, visitor
@@ -66,7 +66,7 @@ def _opening(browser, folders: dict[str, Path], repeats: int) -> None:
     heading("Opening a trail, and its ratio to the floor", "Page", *columns)
     # In rounds, so that a change in load falls on every case.
     rounds = [{name: visit_twice(*case) for name, case in cases.items()} for _ in range(repeats)]
-    figures = {name: [*map(median, zip(*(each[name] for each in rounds), strict=True))] for name in cases}
+    figures = {name: medians(each[name] for each in rounds) for name in cases}
     for name, own in figures.items():
         forms = "{:.2f} s", "{:.2f} s", "{:.2f} s", "{:.0f} MB"
         cells = zip(forms, own, figures[_FLOOR], strict=True)
@@ -158,7 +158,7 @@ def _tour(browser, scratch: Path, repeats: int) -> None:
                 first = load(page, server.url, (".st-key-sample .trace", ""))
                 page.wait_for_timeout(reading * 1000)
                 plays.append((first, click(button(page, "Start"), (".st-key-tour-chart .trace", ""))))
-        row(name, *(f"{median(seconds):.2f} s" for seconds in zip(*plays, strict=True)))
+        row(name, *(f"{seconds:.2f} s" for seconds in medians(plays)))
 
 
 def _spread(seconds: list[float]) -> str:

@@ -52,9 +52,14 @@ def timed(*command: object) -> Cost:
         return Cost(wall, used.ru_utime + used.ru_stime, kilobytes / 1024, output.read())
 
 
+def medians(rounds: Iterable[Iterable[float]]) -> list[float]:
+    """Of each figure, given the figures of each round."""
+    return [*map(statistics.median, zip(*rounds, strict=True))]
+
+
 def middle(costs: Iterable[Cost]) -> Cost:
-    *figures, outputs = zip(*costs, strict=True)
-    return Cost(*map(statistics.median, figures), outputs[0])
+    costs = list(costs)
+    return Cost(*medians(cost[:-1] for cost in costs), costs[0].output)
 
 
 def workload_command(name: str, calls: int, folder: Path, *more: object, python: object = sys.executable):

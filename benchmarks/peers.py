@@ -14,7 +14,7 @@ from statistics import median
 
 from playwright.sync_api import TimeoutError as NotShown
 
-from benchmarks.measure import heading, row, run_workload
+from benchmarks.measure import heading, medians, row, run_workload
 from benchmarks.peers_tools import Ctxviz, MLflow, Phoenix
 from benchmarks.visits import PATIENCE, load, megabytes, visitor
 from tests.dashboard.served import chromium
@@ -37,11 +37,10 @@ def measure(scratch: Path, repeats: int) -> None:
     ours, peers = Ctxviz(), [Phoenix(environments, scratch), MLflow(environments, scratch)]
     with chromium() as browser:
         for size in SIZES:
-            home, untraced, traced = scratch / "{}-{}".format(*size), [], []
-            for repeat in range(repeats):  # In pairs, so that a change in load falls on both.
-                untraced.append(run_workload(*size, home / f"untraced-{repeat}", "--tracer", "none")["cpu"])
-                traced.append(run_workload(*size, folder := home / f"traced-{repeat}"))
-            runs = {ours: (traced[-1] | {"cpu": median(run["cpu"] for run in traced)}, folder)}
+            home = scratch / "{}-{}".format(*size)
+            own = [run_workload(*size, folder := home / f"run-{n}", "--paired") for n in range(repeats)]
+            untraced, added = medians((run["untraced"], run["cpu"] - run["untraced"]) for run in own)
+            runs = {ours: (own[-1] | {"cpu": untraced + added}, folder)}
             runs |= {peer: (peer.record(size, home / peer.name), home / peer.name) for peer in peers}
             rounds = [
                 {tool: _view(browser, tool, store) for tool, (_, store) in runs.items()}
@@ -49,9 +48,9 @@ def measure(scratch: Path, repeats: int) -> None:
             ]
             figures = [
                 (
-                    (run["cpu"] - median(untraced)) / run["calls"] * 1000,
+                    (run["cpu"] - untraced) / run["calls"] * 1000,
                     tool.stored(store) / run["content"],
-                    *map(median, zip(*(each[tool] for each in rounds), strict=True)),
+                    *medians(each[tool] for each in rounds),
                 )
                 for tool, (run, store) in runs.items()
             ]

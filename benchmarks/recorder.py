@@ -1,8 +1,4 @@
-"""What recording adds to a run, and how large the recording is.
-
-The time inside the recorder is a steady figure. The difference between a traced and an untraced run
-also holds LangChain's own cost of calling a handler, but varies with the machine's load.
-"""
+"""What recording adds to a run, LangChain's cost of calling a handler included, and what it stores."""
 
 from pathlib import Path
 from statistics import median
@@ -14,25 +10,20 @@ SIZES = [("reports", 50), ("reports", 300), ("support", 50), ("support", 300)]
 
 
 def measure(scratch: Path, repeats: int) -> None:
-    columns = "Untraced CPU", "Traced less untraced", "Inside the recorder", "Per call", "Bytes per byte"
-    heading("Recorder", "Workload", *columns)
+    heading("Recorder", "Workload", "Untraced CPU", "Added, and its range", "Added a call", "Bytes per byte")
     for name, calls in SIZES:
-        plain, runs = [], []
-        for repeat in range(repeats):  # In pairs, so that a change in load falls on both.
-            folder = scratch / f"{name}-{calls}-{repeat}"
-            plain.append(run_workload(name, calls, folder / "plain", "--tracer", "none")["cpu"])
-            runs.append(run_workload(name, calls, folder / "traced"))
-        added = [run["cpu"] / cpu - 1 for run, cpu in zip(runs, plain, strict=True)]
+        folders = [scratch / f"{name}-{calls}-{repeat}" for repeat in range(repeats)]
+        runs = [run_workload(name, calls, folder, "--paired") for folder in folders]
+        added = [run["cpu"] / run["untraced"] - 1 for run in runs]
         row(
             f"{name}, {calls} calls",
-            f"{median(plain):.2f} s",
-            f"{median(added):.0%} ({min(added):.0%} to {max(added):.0%})",
-            f"{median(run['inside'] / (run['cpu'] - run['inside']) for run in runs):.0%}",
-            f"{median(run['inside'] / run['calls'] for run in runs) * 1000:.2f} ms",
-            f"{size_of(folder / 'traced' / 'trails') / runs[-1]['content']:.2f}",
+            f"{median(run['untraced'] for run in runs):.2f} s",
+            f"{median(added):.1%} ({min(added):.1%} to {max(added):.1%})",
+            f"{median((run['cpu'] - run['untraced']) / run['calls'] for run in runs) * 1000:.2f} ms",
+            f"{size_of(folders[0] / 'trails') / runs[0]['content']:.2f}",
         )
     for calls in 300, 10_000:
         runs = [feed(folder := scratch / f"fed-{calls}-{repeat}", calls) for repeat in range(repeats)]
         per_call = median(run.cpu for run in runs) / calls
         size = size_of(folder / "trails") / runs[-1].content
-        row(f"fed, {calls:,} calls", "", "", "", f"{per_call * 1000:.2f} ms", f"{size:.2f}")
+        row(f"fed, {calls:,} calls", "", "", f"{per_call * 1000:.2f} ms", f"{size:.2f}")

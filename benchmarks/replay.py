@@ -9,7 +9,7 @@ from statistics import median
 import psutil
 from msgspec.structs import replace
 
-from benchmarks.measure import CTXVIZ, heading, row, run_workload, timed
+from benchmarks.measure import CTXVIZ, heading, medians, row, run_workload, timed
 from ctxviz.agents.replay.baseline import baseline
 from ctxviz.agents.replay.figures import figures
 from ctxviz.agents.replay.pool import Replays
@@ -37,7 +37,7 @@ def measure(scratch: Path, repeats: int) -> None:
         _replay(replays, recorded, {})
         for name, changes in POLICIES.items():
             costs = [_replay(replays, recorded, changes) for _ in range(repeats)]
-            waited, used = map(median, zip(*costs, strict=True))
+            waited, used = medians(costs)
             row(name, f"{waited:.2f} s", f"{used:.2f} s", f"{used / cpu:.2f}")
     sweeps = [timed(*CTXVIZ, "replay", recorded, "--sweep", "--json") for _ in range(repeats)]
     policies = len(json.loads(sweeps[0].output)["policies"])

@@ -4,9 +4,8 @@ import sys
 import time
 from contextlib import closing
 from pathlib import Path
-from statistics import median
 
-from benchmarks.measure import heading, row, timed
+from benchmarks.measure import heading, medians, row, timed
 from ctxviz.agents.runs import RunSpec, create_run, read_run
 from ctxviz.agents.workers import Workers
 from ctxviz.sources import Source
@@ -21,7 +20,7 @@ def measure(scratch: Path, repeats: int) -> None:
     for _ in range(repeats):
         floor = timed(sys.executable, "-c", FLOOR).wall
         runs.append((floor, *_play(scratch), _play(scratch, notice=2 * floor)[0]))
-    floor, *waits = map(median, zip(*runs, strict=True))
+    floor, *waits = medians(runs)
     row("Python has imported deepagents", f"{floor:.2f} s", "")
     for name, wait in zip(WAITS, waits, strict=True):
         row(name, f"{wait:.2f} s", f"{wait / floor:.2f}")

@@ -5,6 +5,7 @@ The figures cover the run and the tracer's flush, and neither imports nor making
 
 import argparse
 import json
+import multiprocessing
 import os
 import time
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from langchain_core.callbacks import BaseCallbackHandler
 
-from benchmarks.agents import WORKLOADS
+from benchmarks.agents import WORKLOADS, Workload
 
 
 class Announcer(BaseCallbackHandler):
@@ -23,28 +24,12 @@ class Announcer(BaseCallbackHandler):
         os.write(1, f"finished {time.time()}\n".encode())
 
 
-_inside: list[float] = []
-"""CPU seconds of each call to our recorder."""
-
-
-def _clocked(handler: BaseCallbackHandler) -> BaseCallbackHandler:
-    def clock(hook, *arguments, **named):
-        started = time.thread_time()
-        hook(*arguments, **named)
-        _inside.append(time.thread_time() - started)
-
-    for name in vars(type(handler)):
-        if name.startswith("on_"):
-            setattr(handler, name, partial(clock, getattr(handler, name)))
-    return handler
-
-
 def start_tracer(name: str, folder: Path, url: str) -> tuple[list[BaseCallbackHandler], Callable[[], object]]:
     """Gives the tracer's callbacks and its flush. Peers export in batches, and keep their other defaults."""
     if name == "ctxviz":
         from ctxviz import Recorder
 
-        return [_clocked(Recorder(folder))], lambda: None
+        return [Recorder(folder)], lambda: None
     if name == "Phoenix":
         from openinference.instrumentation.langchain import LangChainInstrumentor
         from phoenix.otel import register
@@ -72,17 +57,34 @@ def main() -> None:
     parser.add_argument("--thread", default="", help="names the thread, and seeds its reports")
     parser.add_argument("--pace", type=float, default=0.0, help="seconds that the model takes over a call")
     parser.add_argument("--announce", action="store_true", help="print a line as each call ends")
+    parser.add_argument("--paired", action="store_true", help="also give the CPU of an untraced twin")
     options = parser.parse_args()
 
     callbacks, flush = start_tracer(options.tracer, options.folder, options.url)
     seed = {"seed": options.thread} if options.thread else {}
-    workload = WORKLOADS[options.workload](options.folder, options.calls, **seed)
+    make = partial(WORKLOADS[options.workload], calls=options.calls, **seed)
+    workload = make(options.folder)
     workload.model.pace = options.pace
-    wall, cpu = time.perf_counter(), time.process_time()
-    workload.run(callbacks + [Announcer()] * options.announce, options.thread)
-    flush()
-    cost = {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu, "inside": sum(_inside)}
+    twin = _start_twin(make(Path(f"{options.folder}-untraced"))) if options.paired else dict
+    cost = _cost(workload, callbacks + [Announcer()] * options.announce, options.thread, flush) | twin()
     print(json.dumps(cost | {"calls": len(workload.model.replies), "content": workload.content_bytes}))
+
+
+def _cost(workload: Workload, callbacks=(), thread: str = "", flush=lambda: None) -> dict:
+    wall, cpu = time.perf_counter(), time.process_time()
+    workload.run(callbacks, thread)
+    flush()
+    return {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
+
+
+def _start_twin(workload: Workload) -> Callable[[], dict]:
+    """A fork takes turns with this process on one core, so the machine's changes of speed fall on both."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    forks = multiprocessing.get_context("fork")
+    answer = forks.SimpleQueue()
+    forks.Process(target=lambda: answer.put({"untraced": _cost(workload)["cpu"]})).start()
+    return answer.get
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ Placed = dict[object, tuple[object, int, int]]
 """For each item's identity, in order: its content, and where its pieces start and stop."""
 
 
-class Item(Struct):
+class Item(Struct, gc=False):
     """Something in a call's input, in a form that is cheap to recognise from the call before."""
 
     identity: object

@@ -150,7 +150,9 @@ class Journal:
     def _open(self, invocation: Invocation) -> Writer:
         if self._writer and not self._writer.in_place():
             self.close()
-            self._note_gap(invocation, 0, "The recording was deleted, moved or replaced while the agent ran.")
+            self._note_gap(
+                invocation, 0, "The recording was deleted, moved or overwritten while the agent ran."
+            )
         self._writer = self._writer or Writer(self.folder)
         return self._writer
 

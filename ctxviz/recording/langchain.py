@@ -39,15 +39,17 @@ def from_message(message: Message) -> BaseMessage:
 
 
 def input_items(messages: Sequence[BaseMessage], tools: object) -> list[Item]:
-    # Reading a pydantic model's __dict__ is several times quicker than getattr with a default.
-    items = [
-        Item(
-            m.id or position,
-            (m.content, m.__dict__.get("tool_calls"), m.additional_kwargs, m.type, m.name),
-            m,
+    items = []
+    for position, message in enumerate(messages):
+        held = message.__dict__  # Several times quicker than a pydantic model's attributes.
+        content = (
+            held["content"],
+            held.get("tool_calls"),
+            held["additional_kwargs"],
+            held["type"],
+            held["name"],
         )
-        for position, m in enumerate(messages)
-    ]
+        items.append(Item(held["id"] or position, content, message))
     if tools:
         # Schemas go after the system prompt, so that a call only adds to the end of the one before.
         items.insert(

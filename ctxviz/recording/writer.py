@@ -17,6 +17,8 @@ from ctxviz.trail import wording
 from ctxviz.trail.messages import Kind, Message, Piece
 from ctxviz.trail.text import encodable
 
+_PAGE_SIZE = 1024
+"""Small pages waste less of the file, and less is written to the journal."""
 _REMEMBERED_BODIES = 10_000
 """Bounds a server's memory. A body that was forgotten is compressed again, and still stored once."""
 
@@ -38,6 +40,9 @@ class Writer:
         self._bodies: dict[bytes, bytes] = {}
         self._stored: set[bytes] = set()
         self._database = sqlite3.connect(self.path, check_same_thread=False, timeout=2)
+        self._size: int | None = None
+        """As of the last commit, if that succeeded."""
+        self._unfinished_read: sqlite3.Cursor | None = None
         # At exit the connection stays open, for the calls of later exit handlers and daemon threads.
         self._tidy = weakref.finalize(self, _drop_journal, self._database, os.getpid())
         self._close = weakref.finalize(self, self._database.close)
@@ -46,9 +51,8 @@ class Writer:
             self._identity = self.path.stat()
             # A rollback journal, not WAL: the recording stays one file that can be copied, and read
             # without writing beside it. Like the records, it survives a killed process unsynced.
-            # Small pages waste less of the file, and less is written to the journal.
             self._database.executescript(
-                "PRAGMA page_size = 1024; PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST;"
+                f"PRAGMA page_size = {_PAGE_SIZE}; PRAGMA synchronous = OFF; PRAGMA journal_mode = PERSIST;"
                 + events.SCHEMA
             )
         except sqlite3.Error, OSError:
@@ -58,11 +62,12 @@ class Writer:
             raise
 
     def in_place(self) -> bool:
-        """Whether the path still leads to the file that is being written."""
+        """Whether the path still leads to the file that is being written, and nothing else has resized it."""
         try:
-            return os.path.samestat(self.path.stat(), self._identity)
+            found = os.stat(self.path)
         except FileNotFoundError, NotADirectoryError:
             return False
+        return os.path.samestat(found, self._identity) and self._size in (None, found.st_size)
 
     def piece(
         self, message: Message, slot: str = "", *, kind: Kind | None = None, continues: bool = False
@@ -89,6 +94,7 @@ class Writer:
 
     def commit(self, new_events: Collection[events.Event]) -> None:
         bodies, self._bodies = self._bodies, {}
+        read, self._unfinished_read, self._size = self._unfinished_read, None, None
         with self._database as database:
             # sqlite3 would parse its own BEGIN and COMMIT anew each time. These it keeps prepared.
             database.execute("BEGIN")
@@ -97,6 +103,11 @@ class Writer:
             for event in new_events:
                 database.execute("INSERT INTO events (data) VALUES (?)", (events.encode_event(event),))
             database.execute("COMMIT")
+        # While a read is unfinished, SQLite keeps its journal open and trusts its cache, which halves the
+        # system calls of a commit. Readers are not held up. After a failure it must look at the file afresh.
+        self._unfinished_read = read or database.execute("SELECT 1 FROM sqlite_schema")
+        [(pages,)] = database.execute("PRAGMA page_count")
+        self._size = pages * _PAGE_SIZE
         if len(self._stored) > _REMEMBERED_BODIES:
             self._stored.clear()
         self._stored.update(bodies)
