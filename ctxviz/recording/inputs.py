@@ -12,6 +12,7 @@ from ctxviz.trail.messages import Piece
 
 TOOLS = "tools"
 """The identity of the item that holds all tool schemas."""
+_UNCHANGING = frozenset({str, int, float, bool, type(None)})
 
 Placed = dict[object, tuple[object, int, int]]
 """For each item's identity, in order: its content, and where its pieces start and stop."""
@@ -63,11 +64,11 @@ def difference(
 def snapshot(value: Any) -> Any:
     """A copy that nobody else can change. Several times quicker than deepcopy on plain data."""
     kind = type(value)
+    if kind in _UNCHANGING:
+        return value
     if kind is dict:
         return {key: snapshot(each) for key, each in value.items()}
-    if kind is list or kind is tuple:
-        return kind(map(snapshot, value))
-    return value if kind is str or value is None else copy.deepcopy(value)
+    return kind(map(snapshot, value)) if kind is list or kind is tuple else copy.deepcopy(value)
 
 
 def _only_adds(last: LastInput, items: Sequence[Item]) -> bool:

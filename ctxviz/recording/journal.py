@@ -11,9 +11,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
 from uuid import uuid4
 from weakref import WeakValueDictionary
+
+from msgspec import Struct
 
 from ctxviz.recording import events
 from ctxviz.recording.cited_files import CitedFiles
@@ -49,7 +50,7 @@ Describe = Callable[[Writer, Item], tuple[object, list[Piece]]]
 """Gives a copy of a new item's content that nobody else can change, and the item's pieces."""
 
 
-class Ticket(NamedTuple):
+class Ticket(Struct, frozen=True):
     """Names a call that has started."""
 
     invocation: Invocation

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.outputs import LLMResult
+from msgspec import Struct
 
 from ctxviz.recording import langchain
 from ctxviz.recording.journal import Invocation, Journal, Ticket
@@ -23,7 +24,7 @@ from ctxviz.trail.text import encodable
 Metadata = Mapping[str, Any] | None
 
 
-class _Scope(NamedTuple):
+class _Scope(Struct, frozen=True):
     """Where a run lies in the tree of runs."""
 
     invocation: Invocation

@@ -83,12 +83,17 @@ class Message(Struct):
     @property
     def tokens(self) -> int:
         """An estimate, made the way LangChain makes it."""
-        blocks = self.other_blocks
         characters = sum(map(len, self.texts)) + len(self.call_id) + len(self.name)
-        characters += sum(len(repr(block)) for block in blocks if not is_media(block))
-        if not any(block.get("type") in ("tool_use", "function_call") for block in blocks):
-            characters += sum(len(str(call)) + len(call.id) + 52 for call in self.tool_calls)
-        media = sum(map(is_media, blocks)) * _TOKENS_PER_MEDIA_BLOCK
+        media, calls = 0, self.tool_calls
+        for block in self.other_blocks:
+            if is_media(block):
+                media += _TOKENS_PER_MEDIA_BLOCK
+            else:
+                characters += len(repr(block))
+            if block.get("type") in ("tool_use", "function_call"):
+                calls = []  # The blocks have them.
+        for call in calls:
+            characters += len(str(call)) + len(call.id) + 52
         return estimate_tokens(characters) + media + _TOKENS_PER_MESSAGE
 
 

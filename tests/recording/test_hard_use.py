@@ -173,13 +173,15 @@ def test_a_newer_or_foreign_format_is_refused_with_the_reason(tmp_path, finished
     assert recorded(folder.trails[0]) == sent
 
 
-def test_a_recording_corrupted_in_mid_run_gives_way_to_a_new_one(tmp_path):
+@pytest.mark.parametrize("damage", [lambda _: b"garbage" * 9000, lambda whole: whole[:-1024]])
+def test_a_recording_corrupted_in_mid_run_gives_way_to_a_new_one(tmp_path, damage):
     agent, sent = witnessed_agent(tmp_path)
     ask(agent, "Fetch 11 lines.")
     [path] = tmp_path.glob("trails/*.sqlite")
-    path.write_bytes(b"garbage" * 9000)
+    path.write_bytes(damage(path.read_bytes()))
     ask(agent, "Fetch 12 lines.")
 
     [folder] = load([tmp_path])
     [trail] = folder.trails
-    assert folder.unread and trail.gaps and recorded(trail)[-1] == sent[-1]
+    assert len(list(tmp_path.glob("trails/*.sqlite"))) == 2
+    assert trail.gaps and recorded(trail)[-2:] == sent[-2:]
