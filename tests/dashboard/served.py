@@ -71,10 +71,13 @@ def dashboard(path, *options, cwd, **environment):
 def chromium():
     with sync_playwright() as playwright:
         found = shutil.which("chromium") or shutil.which("chromium-browser")
-        # No page, ours or a peer's, can reach another host.
         flags = [
             "--disable-gpu",
+            # No page, ours or a peer's, can reach another host.
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+            # Playwright's inspector notes where an Error is made, and V8 would parse the script again for it.
+            # Plotly makes one as it loads, and would take ten times as long as in a user's browser.
+            "--js-flags=--no-enable-lazy-source-positions",
         ]
         with playwright.chromium.launch(executable_path=found, args=flags) as browser:
             yield browser
