@@ -10,7 +10,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from stat import S_ISLNK
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
+
+from isal import igzip, isal_zlib
 
 from ctxviz.sources import limits
 from ctxviz.sources.listing import Listing, could_matter, is_litter, refusing
@@ -24,6 +26,7 @@ _BROKEN = (
     zipfile.BadZipFile,
     tarfile.TarError,
     zlib.error,
+    cast(type[Exception], isal_zlib.error),  # Its stub says that this is an instance.
     EOFError,
     NotImplementedError,
     OSError,
@@ -54,12 +57,6 @@ class _TarHeader(tarfile.TarInfo):
         return super()._proc_member(archive)  # type: ignore[misc]
 
 
-class _Tar(tarfile.TarFile):
-    tarinfo = _TarHeader
-    # The other compressions raise errors of their own, from modules that not every Python is built with.
-    OPEN_METH = frozendict(tar="taropen", gz="gzopen")
-
-
 def is_archive(name: str) -> bool:
     return name.lower().endswith(SUFFIXES)
 
@@ -82,11 +79,10 @@ def unpack(archive: File, scratch: Path, progress: Progress) -> Listing:
     except Unusable:
         raise
     except _BROKEN as error:
-        reason = str(error).partition(":\n")[0]  # tarfile goes on to list each compression that it tried.
         if not listing.files:
             known = "zip, tar or gzipped tar"
-            raise Unusable(f"{archive.name} is not a whole archive in {known} form: {reason}.") from None
-        listing.unread.append(Unread(archive.path, f"The archive is cut short or damaged: {reason}."))
+            raise Unusable(f"{archive.name} is not a whole archive in {known} form: {error}.") from None
+        listing.unread.append(Unread(archive.path, f"The archive is cut short or damaged: {error}."))
     return listing
 
 
@@ -131,7 +127,11 @@ def _zip_members(stream: IO[bytes], name: str) -> Iterator[_Member]:
 
 
 def _tar_members(stream: IO[bytes], name: str) -> Iterator[_Member]:
-    with _Tar.open(fileobj=stream) as archive:
+    is_gzipped = stream.read(2) == b"\x1f\x8b"  # A browser may inflate a download, and keep its name.
+    stream.seek(0)
+    # ISA-L inflates three to five times as fast as zlib, and this is read twice.
+    inflated = igzip.open(stream) if is_gzipped else stream  # type: ignore[no-untyped-call]
+    with tarfile.TarFile(fileobj=inflated, tarinfo=_TarHeader) as archive:
         # Reading the headers first refuses an archive past the limits before any of it is written.
         members, size, damage = list[tarfile.TarInfo](), 0, None
         try:
