@@ -1,9 +1,11 @@
 """`ctxviz record`: run an unchanged script, and record every LangChain agent in it."""
 
 import atexit
+import heapq
 import os
 import sys
 import time
+from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
@@ -20,6 +22,9 @@ from ctxviz.trail.policy import Policy
 from ctxviz.trail.text import count
 from ctxviz.trail.trail import Trail
 lazy from ctxviz.recording.recorder import Recorder
+
+_EARLIER_RECORDINGS = 20
+"""How many are read to see whether a thread goes on. A folder may hold thousands."""
 
 
 class _Everywhere:
@@ -86,8 +91,8 @@ def _say_where(folder: Path, started: float, pid: int) -> None:
         return
     calls = sum(call.started >= started for trail in trails for call in trail.calls)
     note(f"ctxviz: recorded {count(calls, 'call')} of {count(len(trails), 'trail')} in {folder}")
-    if earlier := sum(len(trail.calls) for trail in trails) - calls:
-        note(f"They follow {count(earlier, 'earlier call')} with the same thread id.")
+    if any(trail.calls[0].started < started for trail in trails):
+        note("They follow earlier calls with the same thread id.")
     if not any(trail.policy and trail.policy.window for trail in trails):
         note("The model's window is not known. To chart it, pass --window TOKENS next time.")
     note_how_to_open(folder)
@@ -106,6 +111,12 @@ def _say_where(folder: Path, started: float, pid: int) -> None:
 
 
 def _trails_since(folder: Path, started: float) -> list[Trail]:
+    written = {}
+    for path in (folder / wording.TRAILS).glob(f"*{SUFFIX}"):
+        with suppress(OSError):
+            written[path] = path.stat().st_mtime
+    fresh = sum(at >= started for at in written.values())
+    newest = heapq.nlargest(fresh + _EARLIER_RECORDINGS, written, key=written.__getitem__)
     recordings = Recordings()
-    recordings.update({path.name: (path, 0) for path in (folder / wording.TRAILS).glob(f"*{SUFFIX}")})
+    recordings.update({path.name: (path, 0) for path in newest})
     return [trail for trail in recordings.trails if trail.updated >= started]

@@ -69,7 +69,7 @@ FakeListChatModel(responses=["Hi"]).invoke([hello], {"metadata": {"thread_id": "
     os.utime(next(tmp_path.glob("offload/trails/*.sqlite")), (1, 1))
     second = record(tmp_path, script).stderr
     assert "pass --window" in first and "earlier call" not in first
-    assert "They follow 1 earlier call" in second
+    assert "They follow earlier calls" in second
     [trail] = load([tmp_path / "offload"])[0].trails
     marks = Chart(trail, trail.calls, axis_of(trail.calls)).figure()["data"]
     assert [trace["x"] for trace in marks if trace.get("name") == "new conversation"] == [[2]]
