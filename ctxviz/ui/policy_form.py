@@ -2,12 +2,30 @@
 
 from typing import get_args
 
+import msgspec
 import streamlit as st
+from msgspec.structs import asdict
 
+from ctxviz.trail.errors import Unusable
 from ctxviz.trail.policy import KeepUnit, Policy
 
 _USUAL_KEEP: dict[KeepUnit, float] = {"fraction": 0.1, "tokens": 2_000, "messages": 6}
 _MOST = 100_000_000
+
+
+def changes_from(base: Policy, policy: Policy) -> str:
+    changed = {name: value for name, value in asdict(policy).items() if value != getattr(base, name)}
+    return msgspec.json.encode(changed).decode()
+
+
+def with_changes(base: Policy, changes: str) -> Policy:
+    """They come from a URL, which can hold anything. Those that cannot work are ignored."""
+    try:
+        policy = msgspec.convert(asdict(base) | msgspec.json.decode(changes, type=dict), Policy)
+        policy.check()
+    except msgspec.DecodeError, Unusable, RecursionError, OverflowError:
+        return base
+    return policy
 
 
 def policy_form(base: Policy, key: str, columns: int) -> Policy:

@@ -23,10 +23,10 @@ from ctxviz.ui import access, controls, inputs, runs, url
 from ctxviz.ui.following import follow
 from ctxviz.ui.library import Library
 from ctxviz.ui.panels import chart, notice, panel, show
-from ctxviz.ui.policy_form import policy_form
+from ctxviz.ui.policy_form import changes_from, policy_form, with_changes
 from ctxviz.ui.trail_page import REPLAY
 from ctxviz.views import tuning
-from ctxviz.views.selection import folder_id
+from ctxviz.views.selection import address, folder_id
 
 _KEPT_FOR_COMPARING = 24
 
@@ -38,6 +38,9 @@ class Bench:
     folder: Folder
     trail: Trail
     base: Policy
+    start: Policy
+    """What the form was last set to: `base`, or the settings in a link."""
+    in_url: str = "{}"
     replay: Future[Outcome] | None = None
     asked: object = None
     shown: Outcome | None = None
@@ -61,7 +64,8 @@ def _replays() -> Replays:
 def bench_for(folder: Folder, trail: Trail) -> Bench:
     bench: Bench | None = st.session_state.get("bench")
     if not bench or bench.trail is not trail:
-        bench = st.session_state["bench"] = Bench(folder, trail, baseline(trail, folder))
+        base = baseline(trail, folder)
+        bench = st.session_state["bench"] = Bench(folder, trail, base, start=base)
         _replays().warm()
     bench.folder = folder
     follow(bench.finished)
@@ -69,13 +73,17 @@ def bench_for(folder: Folder, trail: Trail) -> Bench:
 
 
 def settings(bench: Bench) -> Policy:
-    resets = st.session_state.setdefault("resets", 0)
-    policy = policy_form(bench.base, f"{folder_id(bench.folder.path + bench.trail.id)}-{resets}", columns=2)
+    """The form and the URL follow each other, so that settings survive a reload and can be bookmarked."""
+    if (linked := url.selection().policy) not in ("", bench.in_url):
+        bench.in_url = linked
+        _reset_form(bench, with_changes(bench.base, linked))
+    form = f"{folder_id(bench.folder.path + bench.trail.id)}-{st.session_state.get('resets', 0)}"
+    policy = policy_form(bench.start, form, columns=2)
+    if (changes := changes_from(bench.base, policy)) != bench.in_url:
+        bench.in_url = changes
+        url.go({"policy": changes}, address(bench.folder, bench.trail))
     st.button(
-        "Back to the recorded settings",
-        on_click=st.session_state.update,
-        args=[{"resets": resets + 1}],
-        type="tertiary",
+        "Back to the recorded settings", on_click=_reset_form, args=[bench, bench.base], type="tertiary"
     )
     if not policy.window:
         notice(f"With no window, deepagents cannot use percentages. In effect: {policy_text(policy)}.")
@@ -165,6 +173,11 @@ def compare(library: Library, bench: Bench) -> None:
             chart(side, picture)
     pricing = controls.chosen_pricing()
     panel("compared", tuning.comparison({side: figures(trail, pricing) for side, trail in sides.items()}))
+
+
+def _reset_form(bench: Bench, policy: Policy) -> None:
+    bench.start = policy
+    st.session_state["resets"] = st.session_state.get("resets", 0) + 1
 
 
 def _sweep(bench: Bench, policy: Policy) -> None:

@@ -14,7 +14,7 @@ REPLY = -1
 
 _WITHIN_TEXT = ("view", "section", "line", "part", "search", "match")
 _WITHIN_CALL = ("message", "record", *_WITHIN_TEXT)
-_WITHIN_TRAIL = ("call", "earlier", "first", "last", *_WITHIN_CALL)
+_WITHIN_TRAIL = ("call", "earlier", "first", "last", "policy", *_WITHIN_CALL)
 _WITHIN_FOLDER = ("thread", "rows", "filter", *_WITHIN_TRAIL)
 _OUTDATES = {
     "source": ("folder", *_WITHIN_FOLDER),
@@ -58,6 +58,8 @@ class Selection(Struct, frozen=True, omit_defaults=True):
     """The page of a record."""
     search: str = ""
     match: int = 0
+    policy: str = ""
+    """The settings on Tune that differ from the recorded ones, as JSON."""
     sort: str = ""
     filter: str = ""
     rows: int = 0

@@ -1,5 +1,7 @@
 import json
+import re
 import subprocess
+from urllib.parse import quote
 
 from playwright.sync_api import expect
 
@@ -35,3 +37,23 @@ def test_a_setting_is_replayed_swept_compared_and_opened(serve, visit, sample):
     expect(page.get_by_text("replay", exact=True)).to_be_visible()
     expect(plot(page)).to_contain_text("window 9,000")
     expect(pane(page, "Record")).to_contain_text("replaced")
+
+
+def test_settings_follow_a_reload_the_back_button_and_a_link(serve, visit, sample):
+    tune = f"{serve(sample).url}/tune"
+    page = visit(tune)
+    window = page.get_by_label("Window", exact=True).first  # A form that is replaced lingers a moment.
+    for tokens in "9000", "8000":
+        enter(window, tokens)
+        expect(page).to_have_url(re.compile(tokens))
+    page.reload()
+    expect(window).to_have_value("8000")
+    page.go_back()
+    expect(window).to_have_value("9000")
+    button(page, "Back to the recorded settings").click()
+    expect(window).to_have_value("12000")
+    expect(page).not_to_have_url(re.compile("window"))
+
+    for nonsense in "[", '{"window":"wide"}', '{"keep":["fraction",1e308]}':
+        page.goto(f"{tune}?policy={quote(nonsense)}")
+        expect(window).to_have_value("12000")
