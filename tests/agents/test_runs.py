@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+import ctxviz
 from ctxviz.agents.catalog import SCENARIOS
 from ctxviz.agents.runs import STATE, RunSpec, create_run, delete_run, read_run, rename_run, update_run
 from ctxviz.agents.workers import Workers
@@ -17,6 +18,12 @@ def test_what_pages_import_is_light():
         "assert not [name for name in sys.modules if name.startswith(('lang', 'deepagents', 'pydantic'))]"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_help_lists_a_recorder_only_if_its_extra_is_installed(monkeypatch):
+    assert "PydanticRecorder" in dir(ctxviz)
+    monkeypatch.setitem(sys.modules, "pydantic_ai_summarization", None)
+    assert set(ctxviz.__all__) - set(dir(ctxviz)) == {"PydanticRecorder"}
 
 
 def test_each_run_gets_a_folder_and_can_be_renamed_and_deleted(tmp_path):

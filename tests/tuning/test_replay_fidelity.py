@@ -42,7 +42,7 @@ POLICIES = [
 def assert_agree(real, replay):
     assert [agent.name for agent in replay.agents] == [agent.name for agent in real.agents]
     for agents in zip(real.agents, replay.agents, strict=True):
-        truth, guess = map(totals, (real, replay), agents, strict=False)
+        truth, guess = map(totals, (real, replay), agents, strict=True)
         assert guess.input_tokens == pytest.approx(truth.input_tokens, rel=0.03)
         assert (guess.calls, guess.offloads) == (truth.calls, truth.offloads)
         assert abs(guess.summaries - truth.summaries) <= 1
