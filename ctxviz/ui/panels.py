@@ -18,16 +18,18 @@ _PATIENCE = 0.4
 _CHART = '<div class="ctxviz chart"><div class="highlight" hidden></div><div class="plot"></div></div>'
 
 
-def panel(key: str, html: str, within: Place | None = None, at_call: Mapping[int, str] | None = None) -> None:
+def panel(
+    key: str, html: str, within: Place | None = None, *, call: int = 0, near: Mapping[int, str] = frozendict()
+) -> None:
     """For a view with buttons or fields. A click fixes `within`, so that a newer trail cannot displace it.
 
-    `at_call` has the view at nearby calls, so that a step shows without waiting for the server.
+    A view of one `call` can bring those of the calls `near` it, so that a step need not wait for the server.
     """
     mount = st.components.v2.component(
         "panel", html='<div class="ctxviz"></div>', js=asset("panel.js"), isolate_styles=False
     )
     # As text, since Streamlit would load pandas to see whether a dict is a table, which doubles our memory.
-    data = {"html": html, "atCall": msgspec.json.encode(at_call or {}).decode()}
+    data = {"html": html, "call": call, "near": msgspec.json.encode(dict(near)).decode()}
     mount(key=key, data=data, on_go_change=partial(_follow_click, key, within))
 
 

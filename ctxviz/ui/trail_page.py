@@ -100,9 +100,8 @@ def inspector(scene: Scene, pricing: Pricing | None = None) -> None:
         return
     left, right = st.columns(2)
     with left:
-        html = call_pane(scene, pricing)
         near = {number: call_pane(scene.at_call(number), pricing) for number in scene.neighbours if number}
-        panel("call", html, place, near | {scene.call.number: html})
+        panel("call", call_pane(scene, pricing), place, call=scene.call.number, near=near)
     with right:
         record(scene)
 

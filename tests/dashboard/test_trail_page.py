@@ -182,6 +182,22 @@ def test_quick_steps_end_with_the_page_and_its_url_on_one_call(serve, visit, tmp
     expect(heading).to_have_text("Call 4")
 
 
+def test_a_burst_of_steps_leaves_the_chart_drawn_and_the_page_connected(serve, visit, tmp_path):
+    feed(tmp_path / "offload", 40)
+    page = visit(f"{serve().url}/trail?call=1")
+    plot(page)
+    sockets = []
+    page.on("websocket", lambda socket: "_stcore" in socket.url and sockets.append(socket))
+    page.context.new_cdp_session(page).send("Emulation.setCPUThrottlingRate", {"rate": 2})
+    for _ in range(30):
+        page.evaluate("""document.querySelector('[aria-label="Next call"]').click()""")
+        page.wait_for_timeout(40)
+
+    click_bar(page, 38)
+    expect(pane(page, "What the model saw").get_by_role("heading")).to_have_text("Call 38")
+    assert not sockets
+
+
 def test_an_open_page_follows_on_after_a_restart(serve, visit, tmp_path):
     feed(tmp_path / "offload", 3)
     first = serve()

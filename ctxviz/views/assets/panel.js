@@ -54,8 +54,8 @@ for (const type of ["pointerdown", "popstate"]) {
 function update(root) {
   // Replacing a button while it is pressed would lose the click.
   if (root.matches(":active")) return setTimeout(update, 30, root);
-  const { html, atCall } = root.given;
-  const wanted = step && atCall !== "{}" ? JSON.parse(atCall)[step] : html;
+  const { html, call, near } = root.given;
+  const wanted = call && step && step !== call ? JSON.parse(near)[step] : html;
   if (wanted && root.shown !== wanted) replace(root, (root.shown = wanted));
 }
 
