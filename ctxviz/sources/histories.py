@@ -38,7 +38,8 @@ def read_history(file: File, known: Callable[[], Iterable[Message]]) -> History 
 
 def parse_history(text: str, known: Callable[[], Iterable[Message]] = tuple) -> History:
     """Raises OSError if it has too many messages."""
-    return _Parser(with_lf_ends(text), known).parse()
+    # A line ends after each heading, so a history with no LF at all was saved with CR in its place.
+    return _Parser(with_lf_ends(text) if "\n" in text else text.replace("\r", "\n"), known).parse()
 
 
 class _Parser:

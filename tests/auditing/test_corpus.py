@@ -40,6 +40,13 @@ def test_converted_text_gives_the_same_answer(case, name, conversion):
     assert_answer(name, path)
 
 
+def test_a_history_saved_with_cr_alone_gives_the_same_answer(case, name):
+    path = case(name)
+    for history in path.glob("**/conversation_history/*.md"):
+        history.write_bytes(re.sub(rb"\r?\n", b"\r", history.read_bytes()))
+    assert_answer(name, path)
+
+
 @pytest.mark.parametrize("form", ["zip", "gztar"])
 def test_an_archive_gives_the_same_answer(case, name, form, tmp_path):
     assert_answer(name, shutil.make_archive(tmp_path / "sent", form, case(name)))
