@@ -9,6 +9,7 @@ from statistics import median
 import psutil
 from msgspec.structs import replace
 
+from benchmarks.feed import feed
 from benchmarks.measure import CTXVIZ, heading, medians, row, run_workload, timed
 from ctxviz.agents.replay.baseline import baseline
 from ctxviz.agents.replay.figures import figures
@@ -17,6 +18,7 @@ from ctxviz.sources import load
 from ctxviz.trail.folder import pick_trail
 
 CALLS = 300
+LONG = 1_000, 10_000
 POLICIES = {
     "Half the window": {"window": 32_000},
     "Every result offloaded": {"offload_at": 300},
@@ -39,6 +41,10 @@ def measure(scratch: Path, repeats: int) -> None:
             costs = [_replay(replays, recorded, changes) for _ in range(repeats)]
             waited, used = medians(costs)
             row(name, f"{waited:.2f} s", f"{used:.2f} s", f"{used / cpu:.2f}")
+        for calls in LONG:  # Once, since the longest takes a while.
+            feed(fed := scratch / f"fed-{calls}", calls)
+            waited, used = _replay(replays, fed, {})
+            row(f"{calls:,} fed calls, as recorded", f"{waited:.2f} s", f"{used:.2f} s", "")
     sweeps = [timed(*CTXVIZ, "replay", recorded, "--sweep", "--json") for _ in range(repeats)]
     policies = len(json.loads(sweeps[0].output)["policies"])
     waited, used = median(sweep.wall for sweep in sweeps), median(sweep.cpu for sweep in sweeps)

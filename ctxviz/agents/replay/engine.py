@@ -52,6 +52,8 @@ class _Conversation:
     step: Step | None = None
     usage: Usage | None = None
     sent: list[AnyMessage] = field(default_factory=list)
+    offloaded: list[AnyMessage] = field(default_factory=list)
+    """All its messages, as they last came out of the offloading layer."""
 
     @property
     def messages(self) -> list[AnyMessage]:
@@ -194,12 +196,19 @@ class _Replay:
         for layer in reversed(inner):
             handler = partial(_wrapped, layer, conversation, handler)
 
-        def with_prompt(request: ModelRequest[Any]) -> Any:
-            # The recorded schemas have been through the outermost layer once already.
-            return handler(request.override(system_message=prompt.system, tools=prompt.tools))
-
+        # That layer walks all that it is given on each call, so it is spared what a summary has replaced.
         state: Any = conversation.state
-        request: ModelRequest[Any] = ModelRequest(model=self.model, messages=state["messages"], state=state)
+        summarised = conversation.offloaded[: state.get(wording.SUMMARY_EVENT, {}).get("cutoff_index", 0)]
+
+        def with_prompt(request: ModelRequest[Any]) -> Any:
+            messages = conversation.offloaded = summarised + request.messages
+            # The recorded schemas have been through the outermost layer once already.
+            return handler(
+                request.override(messages=messages, system_message=prompt.system, tools=prompt.tools)
+            )
+
+        recent = conversation.messages[len(summarised) :]
+        request: ModelRequest[Any] = ModelRequest(model=self.model, messages=recent, state=state)
         _wrapped(offloading, conversation, with_prompt, request)
         conversation.step = self.step
 
