@@ -88,9 +88,7 @@ def verdict(library: Library, scene: Scene, audit: Audit) -> None:
         if len(library.folders) > 1:
             _folder_picker(library, scene.folder)
         st.button("Open the trail", on_click=url.go, args=[{"page": "trail"}, place])
-        controls.exports(
-            scene, library, _newest_folders(library) if scene.selection.source else [scene.folder]
-        )
+        controls.exports(scene, library, _newest_first(library) if scene.selection.source else [scene.folder])
 
 
 def findings(scene: Scene, audit: Audit) -> None:
@@ -133,29 +131,32 @@ def links(scene: Scene, audit: Audit) -> None:
 
 def _restore(scene: Scene, audit: Audit) -> None:
     files, restored = scene.remember(("mend", audit), lambda: with_progress(lambda _: mend(audit)))
-    show("restored", restored=restored, heading="The original stays as it is. In the mended copy:")
     data = partial(zipped, audit.folder, files)
     st.download_button(
         "Download the mended copy", data, "restored.zip", "application/zip", on_click="ignore", type="primary"
     )
+    show("restored", restored=restored, heading="The original stays as it is. In the mended copy:")
 
 
 def _worst_folder(library: Library, progress: Progress) -> Folder:
     """Of several that were handed in, the verdict that shows first must not be the one sound one."""
-    audits = [library.auditor.finished(folder, progress) for folder in _newest_folders(library)]
+    audits = [library.auditor.finished(folder, progress) for folder in _newest_first(library)]
     return max(audits, key=lambda audit: len(audit.problems)).folder
 
 
-def _newest_folders(library: Library) -> list[Folder]:
-    return list(dict.fromkeys(entry.folder for entry in library.entries))[: controls.MOST_CHOICES]
+def _newest_first(library: Library) -> list[Folder]:
+    return list(dict.fromkeys(entry.folder for entry in library.entries))
 
 
 def _folder_picker(library: Library, now: Folder) -> None:
-    audits = {folder: library.auditor.newest(folder) for folder in [*_newest_folders(library), now]}
-    broken = [folder for folder, audit in audits.items() if audit and audit.problems]
+    audits = {folder: library.auditor.newest(folder) for folder in _newest_first(library)}
+    broken = dict.fromkeys(folder for folder, audit in audits.items() if audit and audit.problems)
+    offered = [*broken | audits][: controls.MOST_CHOICES]
     names = places([*library.folders, now])
     choices = [
-        ("✕ " * (each in broken) + names[each], folder_id(each.path)) for each in audits if each in names
+        ("✕ " * (each in broken) + names[each], folder_id(each.path))
+        for each in dict.fromkeys([*offered, now])
+        if each in names
     ]
     controls.choose("Folder", choices, folder_id(now.path), lambda chosen: url.go({"folder": chosen}), 460)
     checked = f"{sum(map(bool, audits.values())):,} of {len(library.folders):,} folders checked"

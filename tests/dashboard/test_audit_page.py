@@ -5,6 +5,8 @@ import zipfile
 
 from playwright.sync_api import expect
 
+from benchmarks.feed import feed
+from ctxviz.ui.controls import MOST_CHOICES
 from tests.dashboard.served import CTXVIZ, button, download, enter, pane, plot
 
 
@@ -86,3 +88,15 @@ def test_samples_paths_and_unusable_input(serve, visit, folder, tmp_path):
     expect(page.get_by_role("alert")).to_contain_text("cut.zip")
     page.get_by_role("button", name="Back to the watched folder").click()
     expect(page.get_by_text("Drop in an offload folder")).to_be_visible()
+
+
+def test_the_oldest_of_very_many_folders_is_audited_too(serve, visit, sample, tmp_path):
+    shutil.copytree(sample, tmp_path / "sent/oldest")
+    shutil.rmtree(tmp_path / "sent/oldest/large_tool_results")
+    feed(tmp_path / "newer", 2)
+    for number in range(MOST_CHOICES):
+        shutil.copytree(tmp_path / "newer", tmp_path / f"sent/{number}")
+    page = visit(f"{serve().url}/audit")
+    enter(page.get_by_label("or give a path"), str(tmp_path / "sent"))
+    expect(page.get_by_text("201 of 201 folders checked, 1 with problems")).to_be_visible()
+    expect(page.locator(".verdict.bad")).to_contain_text("oldest")
