@@ -54,6 +54,7 @@ class Supervisor(BaseCallbackHandler):
                 more = usage.input + usage.output - estimate if usage else count_tokens_approximately([reply])
                 self._spent += more
         self.progress.show(draft="")
+        self.progress.store()  # At once, or the reply would still be streaming under the next question.
 
     def on_llm_error(self, error: BaseException, **kwargs: Any) -> None:
         # A provider can echo the key that it refuses, and the error's text goes on into the
