@@ -24,4 +24,6 @@ if scene:
             with compare:
                 tune_page.compare(library, bench)
     else:
-        notice("This folder has records but no calls, so there is nothing to replay.")
+        notice(
+            "\n".join([*scene.folder.troubles(), "No call can be read here, so there is nothing to replay."])
+        )

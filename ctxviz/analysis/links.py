@@ -95,11 +95,15 @@ class Link:
     def outcome(self) -> str:
         if self.status == "verified":
             return _PROOF_TEXT[self.proof]
-        return _STATUS_TEXT.get(self.status, self.status)
+        return status_text(self.status)
 
     @property
     def broken(self) -> bool:
         return self.status in ("missing", "mismatch")
+
+
+def status_text(status: Status) -> str:
+    return _STATUS_TEXT.get(status, status)
 
 
 def gather_links(folder: Folder, histories: Mapping[str, HistoryGist]) -> list[Link]:

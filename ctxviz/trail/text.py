@@ -36,6 +36,11 @@ def headline(text: str, width: int = 160) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def elided(name: str, width: int) -> str:
+    """Without its middle, since names that start alike differ at the end."""
+    return name if len(name) <= width else f"{name[: width // 3]}…{name[width // 3 + 1 - width :]}"
+
+
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

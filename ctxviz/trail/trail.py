@@ -50,6 +50,12 @@ class Trail:
         return self.calls[0].started if self.calls else 0.0
 
     @property
+    def failed_result(self) -> Piece | None:
+        """A tool's error that no call followed, and so the likely end of the run."""
+        last = self.results[-1] if self.results else None
+        return last.piece if last and last.piece.failed and last.at > self.updated else None
+
+    @property
     def updated(self) -> float:
         return self.calls[-1].started if self.calls else 0.0
 

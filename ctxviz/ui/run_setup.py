@@ -41,12 +41,12 @@ def new_run() -> None:
                 spec = RunSpec(target.strip(), max_calls=calls, max_tokens=tokens)
         else:
             model, base_url = _model()
-            with st.popover("Settings"), st.container(width=720):
+            with st.popover("Settings"), st.container(key="wide-settings"):
                 policy = policy_form(SCENARIOS[scenario].policy, scenario, columns=4)
                 st.caption("These apply to subagents too. Empty a field to switch it off.")
                 calls, tokens = _caps()
             # A scenario that needs an extra is not built on deepagents.
-            with st.popover("Code", disabled=bool(SCENARIOS[scenario].extra)), st.container(width=720):
+            with st.popover("Code", disabled=bool(SCENARIOS[scenario].extra)), st.container(key="wide-code"):
                 _code(policy, model, base_url)
             spec = RunSpec(scenario, model, base_url, policy, calls, tokens, _WATCHABLE_PACE)
         st.button("Start", type="primary", on_click=runs.attempt, args=[lambda: _start(spec)], width=110)

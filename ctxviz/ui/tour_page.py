@@ -107,7 +107,9 @@ def _wait(number: int, run: Run) -> None:
         [],
     )
     if not run.state.busy:
-        notice(run.state.error or f"It was {run.state.status}. Press Start again.", "warning")
+        # The rest of an error is advice for the Run page.
+        notice(run.state.error.partition(". ")[0] or f"It was {run.state.status}.", "warning")
+        st.button("Start again", "start-anew", type="primary", on_click=runs.attempt, args=[_start])
     elif scene := run.scene:
         _chart(scene, run, scene.windows[0].calls[-1].number)
     else:
@@ -137,20 +139,21 @@ def _chart(scene: Scene, run: Run, last: int, unmanaged: bool = False) -> None:
     assert scene.trail
     calls = [call for call in scene.windows[0].calls if call.number <= last]
     seen = find(scene.folder, scene.trail, scene.find) if scene.find else []
-    drawn = Chart(
+    figure = Chart(
         scene.trail,
         calls,
         axis_of(calls),
         unmanaged=unmanaged,
         sightings=seen,
         fewest_slots=2,
-    )
+    ).figure()
+    figure["layout"]["showlegend"] = not seen  # Earlier steps had it, and this one has little room.
     chart(
         "tour-chart",
-        drawn.figure(),
+        figure,
         run.place,
         opens="trail",
-        height="100vh - 34rem" if seen else "100vh - 23rem",
+        height="100vh - 29.5rem" if seen else "100vh - 23rem",
     )
     if seen:
         panel(

@@ -8,7 +8,7 @@ from ctxviz.analysis.cost import Pricing
 from ctxviz.analysis.find import Sighting, find
 from ctxviz.analysis.net_effect import net_effect
 from ctxviz.analysis.settling import is_being_written
-from ctxviz.trail.text import short
+from ctxviz.trail.text import headline, short
 from ctxviz.ui import controls, url
 from ctxviz.ui.library import Library
 from ctxviz.ui.panels import chart, notice, panel, show, with_progress
@@ -48,6 +48,9 @@ def header(library: Library, scene: Scene) -> None:
     with st.container():
         if troubles := scene.folder.troubles(scene.trail):
             notice("\n".join(troubles), "warning")
+        if scene.trail and (failed := scene.trail.failed_result):
+            reason = headline(scene.trail.message(failed).text, 400)
+            notice(f"The tool {failed.name} failed after the last call. {reason}", "bad")
 
 
 def overview(scene: Scene) -> None:

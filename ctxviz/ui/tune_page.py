@@ -18,6 +18,7 @@ from ctxviz.analysis.settling import is_being_written
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.folder import Folder
 from ctxviz.trail.policy import Policy
+from ctxviz.trail.text import count
 from ctxviz.trail.trail import Trail
 from ctxviz.ui import access, controls, inputs, runs, url
 from ctxviz.ui.following import follow
@@ -106,7 +107,7 @@ def replay(bench: Bench, policy: Policy) -> None:
         if live:
             notice("This trail is still being written. It will be replayed when it comes to rest.")
         elif not outcome or outcome.policy != policy:
-            show("progress", activity="Replaying", done=0, total=0)
+            show("progress", activity=f"Replaying {count(len(bench.trail.calls), 'call')}", done=0, total=0)
         elif outcome.overflow:
             notice(outcome.overflow, "bad")
         elif outcome.squeeze:
@@ -146,6 +147,10 @@ def sweep(bench: Bench, policy: Policy) -> None:
             notice(
                 f"Recommended: {ranking.best.name}. {ranking.reason}" if ranking.best else ranking.reason,
                 "good",
+            )
+        elif not bench.sweep:
+            notice(
+                "A sweep replays this run under about a dozen policies, ranks them by cost, and picks one."
             )
         for name in done.keys() - outcomes.keys():
             notice(f"{name}: {done[name].exception()}", "bad")

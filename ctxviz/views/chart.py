@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle, takewhile
 
 from ctxviz.analysis.caching import cache_breaks
 from ctxviz.analysis.find import MEANINGS, Sighting
@@ -21,6 +22,9 @@ from ctxviz.views.thinning import Axis, Bar
 _MOST_APART = 120
 """Bars with gaps between them."""
 _MOST_TOOLS = 40
+_TOOL_GREYS = "#c9d0db", palette.KINDS["schema"][1]
+_THINNEST_NAMED = 0.01
+"""Of the chart's height."""
 
 
 @dataclass
@@ -63,6 +67,7 @@ class Chart:
         if any(call.estimated for call in settled):
             vertical |= {"title": {"text": "tokens, estimated"}, "automargin": True}
         layout = {"barmode": "stack", "hovermode": "closest", "shapes": lines, "meta": {"step": step}}
+        layout["annotations"] = list(self._tool_labels(top)) if self.each_tool else []
         return figure(traces, self.height, xaxis=call_axis(start, stop), yaxis=vertical, **layout)
 
     @cached_property
@@ -77,7 +82,7 @@ class Chart:
         parts = [bar.peak.parts for bar in self._bars]
         for kind, (name, colour) in palette.KINDS.items():
             if kind == "schema" and self.each_tool:
-                yield from self._tools(name, colour)
+                yield from self._tools(name)
             elif any(heights := [part.get(kind, 0) for part in parts]):
                 yield self._layer(heights, colour) | {"name": name, "hoverinfo": "skip"}
 
@@ -96,7 +101,8 @@ class Chart:
             "fillcolor": colour,
         }
 
-    def _tools(self, name: str, colour: str) -> Iterator[Trace]:
+    @cached_property
+    def _tool_sizes(self) -> list[Counter[str]]:
         sizes = [Counter[str]() for _ in self._bars]
         for size, bar in zip(sizes, self._bars, strict=True):
             schemas = (piece for piece in bar.peak.input if piece.kind == "schema")
@@ -104,20 +110,40 @@ class Chart:
                 size[piece.name if index < _MOST_TOOLS else "other tools"] += round(
                     piece.tokens * bar.peak.scale
                 )
-        for index, tool in enumerate(dict.fromkeys(*size for size in sizes)):
+        return sizes
+
+    @cached_property
+    def _tool_colours(self) -> dict[str, str]:
+        return dict(zip(dict.fromkeys(*size for size in self._tool_sizes), cycle(_TOOL_GREYS), strict=False))
+
+    def _tools(self, name: str) -> Iterator[Trace]:
+        for index, (tool, colour) in enumerate(self._tool_colours.items()):
             yield self._bar_trace(
-                [size[tool] for size in sizes],
+                [size[tool] for size in self._tool_sizes],
                 name=name,
                 legendgroup=name,
                 showlegend=not index,
-                marker={"color": colour if index % 2 else "#c9d0db"},
-                text=[f"{plotly_text(tool, 24)} {size[tool]:,}" for size in sizes],
-                textposition="inside",
-                insidetextanchor="middle",
-                textangle=0,
-                textfont={"color": "#1f2430"},
+                marker={"color": colour},
                 hoverinfo="skip",
             )
+
+    def _tool_labels(self, top: float) -> Iterator[dict[str, object]]:
+        """A bar may be too narrow for a word, so each band is named once, away from its neighbours."""
+        tools, across = list(self._tool_colours), self.axis.last - self.axis.first + 1
+        for index, tool in enumerate(tools):
+            x = self.axis.first - 0.5 + across * (index % 3 + 0.5) / 3
+            bar, size = min(zip(self._bars, self._tool_sizes, strict=True), key=lambda b: abs(b[0].x - x))
+            if size[tool] > top * _THINNEST_NAMED:
+                foot = sum(bar.peak.parts.get(kind, 0) for kind in takewhile("schema".__ne__, palette.KINDS))
+                yield {
+                    "x": x,
+                    "y": foot + sum(size[lower] for lower in tools[:index]) + size[tool] / 2,
+                    "text": f"{plotly_text(tool, 24)} {size[tool]:,}",
+                    "font": {"color": "#1f2430", "size": 11},
+                    "bgcolor": self._tool_colours[tool],
+                    "borderpad": 0,
+                    "showarrow": False,
+                }
 
     def _targets(self) -> Trace:
         """An unseen bar over each stack, so that it has one label and takes one click."""

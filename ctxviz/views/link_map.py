@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ctxviz.analysis.audit import Audit
-from ctxviz.analysis.links import Link, Status
+from ctxviz.analysis.links import Link, Status, status_text
 from ctxviz.trail.keys import mask_keys
-from ctxviz.trail.text import count, headline, short
+from ctxviz.trail.text import count, elided, short
 from ctxviz.views import palette
 from ctxviz.views.figures import Figure, figure
 from ctxviz.views.markup import plotly_text
@@ -57,7 +57,10 @@ def link_map(audit: Audit) -> Figure | None:
             "target": [index[target] for _, target in flows],
             "value": list(widths.values()),
             "color": [palette.STATUSES[target.status] + "44" for _, target in flows],
-            "label": [f"~{short(tokens)} tokens, {target.status}" for (_, target), tokens in flows.items()],
+            "label": [
+                f"~{short(tokens)} tokens, {status_text(target.status)}"
+                for (_, target), tokens in flows.items()
+            ],
             "hovertemplate": "%{label}<extra></extra>",
         },
         "textfont": {"shadow": "none"},
@@ -98,7 +101,7 @@ def _add_histories(audit: Audit, flows: Counter[tuple[_Node, _Node]]) -> dict[tu
         record, number, tokens, state = part
         name = record.rpartition("/")[2].removesuffix(".md")
         if part in named:
-            place = f"{_brief(name)}, section {number}" if number else f"{_brief(name)}: {state}"
+            place = f"{_brief(name)}, section {number}" if number else f"{_brief(name)}: {status_text(state)}"
             summary = _Node(0, f"summary {number or ''}", state, record, number)
             section = _Node(1, place, state, record, number)
         else:
@@ -121,7 +124,9 @@ def _add_previews(
             record = _Node(3, f"{_brief(name)}: {link.outcome}", link.status, link.record)
         else:
             preview = _Node(2, count(rest[link.status], "more preview"), link.status)
-            record = _Node(3, f"{count(rest[link.status], 'more record')}: {link.status}", link.status)
+            record = _Node(
+                3, f"{count(rest[link.status], 'more record')}: {status_text(link.status)}", link.status
+            )
         flows[preview, record] += link.tokens
         for citation in link.citations:
             if section := sections.get((citation.history, citation.section)):
@@ -129,7 +134,7 @@ def _add_previews(
 
 
 def _brief(name: str) -> str:
-    return headline(mask_keys(name), 22)
+    return elided(mask_keys(name), 24)
 
 
 def _foremost[T](items: Sequence[T], rank: Callable[[T], tuple[bool, int]]) -> set[T]:

@@ -26,6 +26,8 @@ _MOST_ON_THEIR_BARS = 60
 """More would hide the bars, so each sort then gets a lane at the top."""
 _LANE = 0.055
 """Of the chart's height."""
+_LABEL_WIDTH = 0.18
+"""Of its width."""
 
 
 class _Mark(NamedTuple):
@@ -38,6 +40,7 @@ class _Mark(NamedTuple):
 class Marks:
     def __init__(self, trail: Trail, bars: list[Bar], axis: Axis, fewest_slots: int) -> None:
         self._trail, self._first, self._span = trail, axis.first, max(axis.last - axis.first, fewest_slots)
+        self._bars = bars
         found: dict[str, list[_Mark]] = {name: [] for name in _LOOKS}
         for bar in bars:
             events: dict[str, list[tuple[Call, str]]] = {}
@@ -58,11 +61,15 @@ class Marks:
     def traces(self, top: float, *, labelled: bool) -> Iterator[Trace]:
         for lane, (name, marks) in enumerate(self._by_name.items()):
             symbol, colour = _LOOKS[name]
+            has_labels = labelled and self._is_labelled(name, marks)
             yield {
                 "name": name,
-                "mode": "markers+text" if labelled and self._is_labelled(name, marks) else "markers",
+                "mode": "markers+text" if has_labels else "markers",
                 "x": [mark.bar.x for mark in marks],
-                "y": [self._height(mark, lane, top) for mark in marks],
+                "y": [
+                    self._height(mark, lane, top, has_labels and self._under_label(name, mark))
+                    for mark in marks
+                ],
                 "marker": {"symbol": symbol, "color": colour, "size": 7 if self._in_lanes else 13},
                 "text": [mark.events[0][1] for mark in marks],
                 "textposition": [self._label_side(name, mark) for mark in marks],
@@ -75,14 +82,19 @@ class Marks:
                 "customdata": [{"call": mark.events[0][0].number} for mark in marks],
             }
 
-    def _height(self, mark: _Mark, lane: int, top: float) -> float:
+    def _height(self, mark: _Mark, lane: int, top: float, at_least: int) -> float:
         if self._in_lanes:
             return top * (1 - _LANE * (lane + 0.5))
         # A summary's marker hangs near the height of the call before, where its label has room.
         call = mark.events[0][0]
         before = self._trail.before(call) if call.summary else None
-        foot = max(mark.bar.peak.input_tokens, before.input_tokens * 0.8 if before else 0)
+        foot = max(at_least, mark.bar.peak.input_tokens, before.input_tokens * 0.8 if before else 0)
         return foot + top * (0.075 * mark.level - 0.03)
+
+    def _under_label(self, name: str, mark: _Mark) -> int:
+        """The highest bar that a label may reach over, in a chart half a page wide."""
+        start = mark.bar.x - self._span * _LABEL_WIDTH / 2 * self._label_side(name, mark).endswith("center")
+        return max(b.peak.input_tokens for b in self._bars if 0 <= b.x - start <= self._span * _LABEL_WIDTH)
 
     def _is_labelled(self, name: str, marks: list[_Mark]) -> bool:
         """A summary's label is always wanted. Others must stay clear of each other."""

@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 
 from ctxviz.analysis.cost import dollars_text
 from ctxviz.trail.keys import mask_keys
-from ctxviz.trail.text import count, headline, printable, short
+from ctxviz.trail.text import count, elided, headline, printable, short
 from ctxviz.views import palette
 
 
@@ -67,6 +67,11 @@ def _environment(masked: bool) -> Environment:
         auto_reload=False,
     )
     filters: dict[str, Callable[..., str]] = {"short": short, "headline": headline, "dollars": dollars_text}
-    environment.filters |= filters | {"counted": count, "exact": "{:,}".format, "marked": _marked}
+    environment.filters |= filters | {
+        "counted": count,
+        "exact": "{:,}".format,
+        "marked": _marked,
+        "elided": elided,
+    }
     environment.globals |= {"go": _go, "palette": palette}
     return environment

@@ -46,6 +46,13 @@ class Entry:
         )
 
     @property
+    def mishap(self) -> str:
+        """How it ended, if not well."""
+        if self.run and self.run.status in ("failed", "stopped", "interrupted"):
+            return self.run.status
+        return "failed" if self.trail and (self.trail.calls[-1].error or self.trail.failed_result) else ""
+
+    @property
     def model(self) -> str:
         if not self.trail:
             return ""

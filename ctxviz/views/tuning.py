@@ -50,7 +50,8 @@ def _curve(name: str, calls: Sequence[tuple[int, Call]]) -> Trace:
         stretch = sorted(batch, key=lambda pair: pair[1].input_tokens)
         points |= {number: call.input_tokens for number, call in (stretch[0], stretch[-1])}
     x, y = zip(*sorted(points.items()), strict=True)
-    return {"name": name, "x": x, "y": y, "mode": "lines", "hovertemplate": "%{y:,} tokens"}
+    mode = "lines" if len(x) > 1 else "markers"
+    return {"name": name, "x": x, "y": y, "mode": mode, "hovertemplate": "%{y:,} tokens"}
 
 
 def side_by_side(trails: Sequence[Trail]) -> list[Figure]:
@@ -75,16 +76,17 @@ def comparison(measured: Mapping[str, Figures]) -> str:
 def trade_off(ranking: Ranking) -> Figure:
     """Cost against content kept in context. The best policies lie towards the top left."""
     groups = {
-        "recommended": ([ranking.best] if ranking.best else [], "star", palette.GOOD, 20),
         "acceptable": (
             [e for e in ranking.entries if not e.objection and e is not ranking.best],
             "circle",
             palette.ACCENT,
             12,
         ),
-        "overflows, hides or loses": ([e for e in ranking.entries if e.objection], "x", palette.BAD, 11),
+        "ruled out": ([e for e in ranking.entries if e.objection], "x", palette.BAD, 11),
+        # Last, so that nothing is drawn over it.
+        "recommended": ([ranking.best] if ranking.best else [], "star", palette.GOOD, 20),
     }
-    labels = _rank_labels(ranking.entries)
+    labels = _rank_labels(ranking.entries, ranking.best)
     traces = [
         {
             "name": name,
@@ -111,16 +113,17 @@ def trade_off(ranking: Ranking) -> Figure:
     return figure(traces, 300, xaxis=plain | cost, yaxis=plain | kept, showlegend=True, hovermode="closest")
 
 
-def _rank_labels(entries: list[Entry]) -> dict[str, str]:
-    """By name. Points that nearly coincide share the label of the first."""
+def _rank_labels(entries: list[Entry], best: Entry | None) -> dict[str, str]:
+    """By name. Of points that nearly coincide, only one is numbered."""
     span = max(entry.spent for entry in entries) - min(entry.spent for entry in entries)
 
     def is_near(one: Entry, other: Entry) -> bool:
         apart = abs(one.outcome.hidden.share - other.outcome.hidden.share)
-        return abs(one.spent - other.spent) <= span * 0.02 and apart < 0.03
+        return abs(one.spent - other.spent) <= span * 0.025 and apart < 0.06
 
-    ranks: dict[str, list[str]] = {entry.name: [] for entry in entries}
-    for rank, entry in enumerate(entries, 1):
-        ranks[next(first.name for first in entries if is_near(first, entry))].append(str(rank))
+    numbered = [best] if best else []
+    for entry in entries:
+        if not any(is_near(entry, other) for other in numbered):
+            numbered.append(entry)
     # Plotly never fills in a label that was once empty.
-    return {name: ", ".join(own) or " " for name, own in ranks.items()}
+    return {entry.name: str(rank) if entry in numbered else " " for rank, entry in enumerate(entries, 1)}

@@ -259,3 +259,17 @@ def test_a_damaged_recording_is_named_and_the_history_is_still_charted(serve, vi
     expect(page.get_by_text("Upgrade ctxviz to open it")).to_be_visible()
     expect(page.get_by_text("estimate, rebuilt from history")).to_be_visible()
     plot(page)
+
+
+def test_on_a_projector_the_chart_grows_and_no_setting_loses_a_digit(report, visit):
+    page = visit(report)
+    tick = plot(page).locator(".ytick text").first
+    expect(tick).to_have_css("font-size", re.compile(r"^13\b"))
+    page.set_viewport_size({"width": 1920, "height": 1080})
+    expect(tick).to_have_css("font-size", re.compile(r"^16\b"))
+
+    page.get_by_role("link", name="Run", exact=True).click()
+    button(page, "Settings").click()
+    window = page.get_by_label("Window", exact=True)
+    expect(window).to_have_value("12000")
+    assert window.evaluate("field => field.scrollWidth <= field.clientWidth")

@@ -1,9 +1,11 @@
 import subprocess
 
+import pytest
 from playwright.sync_api import expect
 
 from benchmarks.feed import feed
 from tests.dashboard.served import CTXVIZ, button, enter
+from tests.recording.witness import ask, witnessed_agent
 
 
 def test_trails_are_listed_sorted_searched_renamed_and_deleted(serve, visit, tmp_path):
@@ -40,3 +42,14 @@ def test_trails_are_listed_sorted_searched_renamed_and_deleted(serve, visit, tmp
     button(page, "Delete").click()
     expect(rows).to_have_count(0)
     assert len(list(home.iterdir())) == 25
+
+
+def test_a_run_that_a_tool_ended_is_marked_and_its_trail_says_why(serve, visit, tmp_path):
+    agent, _ = witnessed_agent(tmp_path / "offload")
+    with pytest.raises(ValueError):
+        ask(agent, "Fetch -1 lines.", "broken")
+    ask(agent, "Fetch 11 lines.", "sound")
+    page = visit(f"{serve().url}/trails")
+    expect(page.locator("td.name")).to_have_text(["sound", "broken failed"])
+    button(page, "broken").click()
+    expect(page.get_by_role("alert")).to_contain_text("ValueError: There are no such lines.")

@@ -22,25 +22,29 @@ function listen(plot) {
     }
   });
   plot.on("plotly_doubleclick", () => plot.zooms && plot.go({ first: 0, last: 0 }));
-  new ResizeObserver(() => plot.offsetWidth && Plotly.Plots.resize(plot)).observe(plot);
+  // A wider window may also have larger text.
+  new ResizeObserver(() => plot.offsetWidth && plot.drawn && (Plotly.Plots.resize(plot), update(plot))).observe(plot);
+}
+
+async function update(plot) {
+  const { color, fontSize } = getComputedStyle(plot);
+  const wanted = color + fontSize + plot.figure;
+  if (plot.drawn === wanted) return highlight(plot);
+  const first = !plot.drawn;
+  plot.drawn = wanted;
+  const figure = JSON.parse(plot.figure);
+  delete figure.layout.height;
+  await draw(plot, figure);
+  if (first && plot.on) listen(plot);
+  highlight(plot);
 }
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const plot = parentElement.querySelector(".plot");
   plot.style.height = data.height;
   plot.go = (changes) => setTriggerValue("go", changes);
-  Object.assign(plot, { chosen: data.chosen, zooms: data.zooms, opens: data.opens });
-  import(new URL(data.plotly, location)).then(async () => {
-    const wanted = getComputedStyle(plot).color + data.figure;
-    if (plot.drawn === wanted) return highlight(plot);
-    const first = !plot.drawn;
-    plot.drawn = wanted;
-    const figure = JSON.parse(data.figure);
-    delete figure.layout.height;
-    await draw(plot, figure);
-    if (first && plot.on) listen(plot);
-    highlight(plot);
-  });
+  Object.assign(plot, { figure: data.figure, chosen: data.chosen, zooms: data.zooms, opens: data.opens });
+  import(new URL(data.plotly, location)).then(() => update(plot));
   return () => {
     window.Plotly?.purge(plot);
     plot.drawn = ""; // Streamlit may mount the same element again.
