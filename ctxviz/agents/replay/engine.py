@@ -196,9 +196,12 @@ class _Replay:
         for layer in reversed(inner):
             handler = partial(_wrapped, layer, conversation, handler)
 
-        # That layer walks all that it is given on each call, so it is spared what a summary has replaced.
         state: Any = conversation.state
-        summarised = conversation.offloaded[: state.get(wording.SUMMARY_EVENT, {}).get("cutoff_index", 0)]
+        summary = state.get(wording.SUMMARY_EVENT, {})
+        # No message is ever removed here, so the index holds, and deepagents need not search for the id.
+        summary.pop("cutoff_message_id", None)
+        # The offloading layer walks all that it is given, so it is spared what the summary has replaced.
+        summarised = conversation.offloaded[: summary.get("cutoff_index", 0)]
 
         def with_prompt(request: ModelRequest[Any]) -> Any:
             messages = conversation.offloaded = summarised + request.messages
