@@ -184,4 +184,4 @@ def test_a_recording_corrupted_in_mid_run_gives_way_to_a_new_one(tmp_path, damag
     [folder] = load([tmp_path])
     [trail] = folder.trails
     assert len(list(tmp_path.glob("trails/*.sqlite"))) == 2
-    assert trail.gaps and recorded(trail)[-2:] == sent[-2:]
+    assert folder.unread and trail.gaps and recorded(trail)[-2:] == sent[-2:]
