@@ -65,8 +65,10 @@ def main() -> None:
     make = partial(WORKLOADS[options.workload], calls=options.calls, **seed)
     workload = make(options.folder)
     workload.model.pace = options.pace
-    twin = _start_twin(make(Path(f"{options.folder}-untraced"))) if options.paired else dict
-    cost = _cost(workload, callbacks + [Announcer()] * options.announce, options.thread, flush) | twin()
+    twin = _start_twin(make(Path(f"{options.folder}-untraced"))) if options.paired else None
+    cost = _cost(workload, callbacks + [Announcer()] * options.announce, options.thread, flush)
+    if twin:
+        cost["untraced"] = twin()
     print(json.dumps(cost | {"calls": len(workload.model.replies), "content": workload.content_bytes}))
 
 
@@ -77,13 +79,13 @@ def _cost(workload: Workload, callbacks=(), thread: str = "", flush=lambda: None
     return {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
 
 
-def _start_twin(workload: Workload) -> Callable[[], dict]:
+def _start_twin(workload: Workload) -> Callable[[], float]:
     """A fork takes turns with this process on one core, so the machine's changes of speed fall on both."""
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     forks = multiprocessing.get_context("fork")
     answer = forks.SimpleQueue()
-    forks.Process(target=lambda: answer.put({"untraced": _cost(workload)["cpu"]})).start()
+    forks.Process(target=lambda: answer.put(_cost(workload)["cpu"])).start()
     return answer.get
 
 

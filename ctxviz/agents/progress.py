@@ -39,5 +39,6 @@ class Progress:
             if self._timer:
                 self._timer.cancel()
             changes, self._pending, self._timer = self._pending | changes, {}, None
+            self._draft = changes.get("draft", self._draft)
             if changes:
                 update_run(self._folder, **changes)

@@ -53,8 +53,8 @@ class Supervisor(BaseCallbackHandler):
                 estimate = self._tokens.get(run_id, 0)
                 more = usage.input + usage.output - estimate if usage else count_tokens_approximately([reply])
                 self._spent += more
-        self.progress.show(draft="")
-        self.progress.store()  # At once, or the reply would still be streaming under the next question.
+        # At once, or the reply would still be streaming under the next question.
+        self.progress.store(draft="")
 
     def on_llm_error(self, error: BaseException, **kwargs: Any) -> None:
         # A provider can echo the key that it refuses, and the error's text goes on into the

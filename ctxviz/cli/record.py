@@ -91,7 +91,7 @@ def _say_where(folder: Path, started: float, pid: int) -> None:
         return
     calls = sum(call.started >= started for trail in trails for call in trail.calls)
     note(f"ctxviz: recorded {count(calls, 'call')} of {count(len(trails), 'trail')} in {folder}")
-    if any(trail.calls[0].started < started for trail in trails):
+    if any(trail.started < started for trail in trails):
         note("They follow earlier calls with the same thread id.")
     if not any(trail.policy and trail.policy.window for trail in trails):
         note("The model's window is not known. To chart it, pass --window TOKENS next time.")

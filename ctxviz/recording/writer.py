@@ -64,7 +64,7 @@ class Writer:
     def in_place(self) -> bool:
         """Whether the path still leads to the file that is being written, and nothing else has resized it."""
         try:
-            found = os.stat(self.path)
+            found = self.path.stat()
         except FileNotFoundError, NotADirectoryError:
             return False
         return os.path.samestat(found, self._identity) and self._size in (None, found.st_size)

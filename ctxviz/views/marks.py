@@ -67,7 +67,7 @@ class Marks:
                 "mode": "markers+text" if has_labels else "markers",
                 "x": [mark.bar.x for mark in marks],
                 "y": [
-                    self._height(mark, lane, top, has_labels and self._under_label(name, mark))
+                    self._height(mark, lane, top, self._under_label(name, mark) if has_labels else 0)
                     for mark in marks
                 ],
                 "marker": {"symbol": symbol, "color": colour, "size": 7 if self._in_lanes else 13},
@@ -93,8 +93,9 @@ class Marks:
 
     def _under_label(self, name: str, mark: _Mark) -> int:
         """The highest bar that a label may reach over, in a chart half a page wide."""
-        start = mark.bar.x - self._span * _LABEL_WIDTH / 2 * self._label_side(name, mark).endswith("center")
-        return max(b.peak.input_tokens for b in self._bars if 0 <= b.x - start <= self._span * _LABEL_WIDTH)
+        width, is_centred = self._span * _LABEL_WIDTH, self._label_side(name, mark).endswith("center")
+        start = mark.bar.x - width / 2 if is_centred else mark.bar.x
+        return max(bar.peak.input_tokens for bar in self._bars if 0 <= bar.x - start <= width)
 
     def _is_labelled(self, name: str, marks: list[_Mark]) -> bool:
         """A summary's label is always wanted. Others must stay clear of each other."""
