@@ -3,18 +3,17 @@
 import hashlib
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 
-from ctxviz.analysis.comparison import as_first_written
 from ctxviz.analysis.findings import Finding
 from ctxviz.analysis.gists import Gist, HistoryGist, gist_of
+from ctxviz.analysis.growth import growth
 from ctxviz.analysis.summaries import Replacement, replacements
 from ctxviz.trail import wording
-from ctxviz.trail.calls import FileState
-from ctxviz.trail.folder import File, Folder
+from ctxviz.trail.folder import Folder
 from ctxviz.trail.keys import mask_keys
 from ctxviz.trail.messages import Message, Piece
 from ctxviz.trail.progress import Progress
@@ -68,7 +67,7 @@ def prove(
     saved = [claim for claim in claims if claim.summary.cites]
     sights = [sight for claim in saved if (sight := claim.trail.cited_files.get(claim.summary))]
     file = folder.records.get(record)
-    only_grew, proof.converted = _growth(file, sights) if file else (False, False)
+    only_grew, proof.converted = growth(file, sights) if file else (False, False)
     untouched = only_grew and history is not None and len(history.sections) >= len(saved)
     spare = stored.left_by_role()
     for claim, pieces in unmatched.items():
@@ -190,32 +189,6 @@ class _Stored:
     def _claim(self, index: int) -> Gist:
         self._left.remove(index)
         return self._gists[index]
-
-
-def _growth(file: File, sights: list[FileState]) -> tuple[bool, bool]:
-    """Whether the file still begins as it did at each sight, and whether only once a conversion is undone."""
-
-    def work_out() -> tuple[bool, bool]:
-        try:
-            data = file.read()
-        except OSError:
-            return False, False
-        if _begins_as(data, sights):
-            return True, False
-        converted = any(_begins_as(form, sights) for form in as_first_written(data))
-        return converted, converted
-
-    return file.remember(("growth", *sights), work_out)
-
-
-def _begins_as(data: bytes, sights: Iterable[FileState]) -> bool:
-    digest, done = hashlib.sha256(), 0
-    for sight in sorted(sights, key=lambda sight: sight.size):
-        digest.update(memoryview(data)[done : sight.size])
-        done = sight.size
-        if digest.digest() != sight.sha256:
-            return False
-    return True
 
 
 def proofs(

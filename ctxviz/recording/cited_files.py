@@ -13,13 +13,18 @@ from ctxviz.trail.calls import FileState
 from ctxviz.trail.messages import Piece
 
 _REMEMBERED_HISTORIES = 64
-_ENDING = 4096
+_LANDMARK = 4096
+_BLOCK = 1 << 18
+_SECTION_START = wording.SECTION_START.encode()
 
 
 class _Hashed(NamedTuple):
     digest: hashlib._Hash
     size: int
-    ending: bytes
+    newest_section: int
+    landmarks: bytes
+    """The file's ending, and the start of its newest section. An overlapping invocation can push that
+    section along with one that differs from it only in its heading."""
 
 
 class CitedFiles:
@@ -50,11 +55,17 @@ class CitedFiles:
 def _hash(path: Path, earlier: _Hashed | None) -> _Hashed:
     with path.open("rb") as file:
 
-        def ending(size: int) -> bytes:
-            return file.read(size - file.seek(max(0, size - _ENDING)))
+        def landmarks(newest_section: int, size: int) -> bytes:
+            starts = newest_section, max(0, size - _LANDMARK)
+            return b"".join(file.read(min(_LANDMARK, size - file.seek(start))) for start in starts)
 
-        start = earlier if earlier and ending(earlier.size) == earlier.ending else None
-        file.seek(start.size if start else 0)
-        digest = hashlib.file_digest(file, start.digest.copy if start else "sha256")
-        size = file.tell()
-        return _Hashed(digest, size, ending(size))
+        digest, size, newest_section = hashlib.sha256(), 0, 0
+        if earlier and landmarks(earlier.newest_section, earlier.size) == earlier.landmarks:
+            digest, size, newest_section, _ = earlier
+        file.seek(size)
+        while block := file.read(_BLOCK):
+            digest.update(block)
+            if (heading := block.rfind(_SECTION_START)) >= 0:
+                newest_section = size + heading
+            size += len(block)
+        return _Hashed(digest, size, newest_section, landmarks(newest_section, size))

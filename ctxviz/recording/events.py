@@ -64,7 +64,7 @@ class Started(_Event, tag=2, frozen=True):
     """The call whose input the steps copy from; 0 for none."""
     steps: list[Step]
     after: str
-    """The id of the newest reply in the input."""
+    """The id of the newest reply in the input or, if that has none, in the agent's state."""
     cited_files: list[tuple[Piece, FileState]] = []
 
 

@@ -9,7 +9,7 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.outputs import LLMResult
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ctxviz.recording import langchain
 from ctxviz.recording.journal import Invocation, Journal, Ticket
@@ -32,6 +32,8 @@ class _Scope(Struct, frozen=True):
     """The agent whose tool call this run is inside, if any."""
     tool: Agent | None = None
     """That tool call, as the agent that any model call beneath it belongs to."""
+    state: Any = None
+    """The nearest input that holds messages. A graph's node gets them all, even those summarised away."""
 
 
 class Recorder(BaseCallbackHandler):
@@ -82,7 +84,9 @@ class Recorder(BaseCallbackHandler):
         metadata: Metadata = None,
         **kwargs: Any,
     ) -> None:
-        self._scopes[run_id] = self._scope(parent_run_id, metadata, inputs)
+        scope = self._scope(parent_run_id, metadata, inputs)
+        has_messages = isinstance(inputs, dict) and "messages" in inputs
+        self._scopes[run_id] = structs.replace(scope, state=inputs) if has_messages else scope
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         self._scopes.pop(run_id, None)
@@ -109,7 +113,8 @@ class Recorder(BaseCallbackHandler):
         if invocation.policy is None and (window := model_window(provider, model)):
             invocation.policy, invocation.policy_assumed = Policy(window=window), True
         items = langchain.input_items(sent, parameters.get("tools"))
-        after = next(iter(_reply_ids({"messages": sent})), "")
+        # A summary or a window can leave no reply in the input to say which branch of the thread this is.
+        after = next(iter(_reply_ids({"messages": sent}) or _reply_ids(scope.state)), "")
         agent = _agent(scope, metadata)
         if ticket := self.journal.start(
             invocation, agent, kind, (provider, model), items, langchain.describe, after

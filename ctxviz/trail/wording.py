@@ -29,6 +29,7 @@ CLI_ARTIFACTS = "dcode-artifacts"
 BLOB_NAME = re.compile(r"[0-9a-f]{64}")
 MEDIA_NAME = re.compile(r"[0-9a-f]{16}\.\w+")
 USER_MESSAGE_NAME = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}\.md")
+SECTION_START = "## Summarized at "
 HEADING = re.compile(
     r"## (?:Summarized|Compacted|Offloaded) at (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?)"
 )
@@ -263,4 +264,4 @@ def heading_time(timestamp: str) -> float:
 
 
 def section_heading(timestamp: str) -> str:
-    return f"## Summarized at {timestamp}"
+    return SECTION_START + timestamp

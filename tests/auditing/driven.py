@@ -127,6 +127,11 @@ class DrivenAgent:
     def use(self, tool, **arguments):
         self.say(None, self.calling(tool, **arguments))
 
+    def checkpoint(self):
+        """Give it to `say`, to carry on from here however the thread has gone on since."""
+        state = self.graph.get_state({"configurable": {"thread_id": "t"}})
+        return state.config["configurable"]["checkpoint_id"]
+
     def record(self, call_id):
         return self.folder / wording.RESULTS / call_id
 

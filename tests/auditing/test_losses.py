@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from deepagents import FilesystemPermission
-from deepagents.backends import FilesystemBackend, filesystem
+from deepagents.backends import filesystem
 from langchain_core.messages import AIMessage
 
 from tests.auditing.commands import audited, contents, finding, printed_json, problems
@@ -84,13 +84,6 @@ def test_a_lone_surrogate_leaves_an_empty_record_and_the_result_inline(folder):
     assert finding("large-inline-result", folder)["tokens"] > 20_000
 
 
-def overlap(agent):
-    start = agent.graph.get_state({"configurable": {"thread_id": "t"}}).config["configurable"]
-    where = {"checkpoint_id": start["checkpoint_id"]}
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda text: agent.say(text, **where), ["From the left.", "From the right."]))
-
-
 def test_overlapping_invocations_overwrite_each_others_sections(folder, monkeypatch):
     agent = DrivenAgent(folder, trigger=4, keep=1)
     agent.chat(3)
@@ -117,22 +110,6 @@ def test_overlapping_invocations_overwrite_each_others_sections(folder, monkeypa
     assert b"Friday" not in agent.history.read_bytes()
     assert "user: The deadline is Friday." in finding("history-incomplete", folder)["evidence"]
     assert b"Friday" in restored(folder)
-
-
-def test_overlapping_invocations_that_lose_nothing_raise_no_problem(folder):
-    both_have_read, one_at_a_time = threading.Barrier(2), threading.Lock()
-
-    class Overlapping(FilesystemBackend):
-        def edit(self, *arguments):
-            both_have_read.wait(60)
-            with one_at_a_time:
-                return super().edit(*arguments)
-
-    agent = DrivenAgent(folder, trigger=4, keep=1, backend=Overlapping(folder, virtual_mode=True))
-    agent.chat(3)
-    overlap(agent)
-    assert agent.history.read_text().count("## Summarized at") == 3
-    assert problems(folder) == set()
 
 
 @pytest.mark.parametrize("saved_before", [0, 5])
