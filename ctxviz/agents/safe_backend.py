@@ -119,6 +119,9 @@ class SafeBackend(FencedBackend):
     def _append(self, history: Path, section: bytes) -> None:
         if not wording.HEADING.fullmatch(section[:200].partition(b"\n")[0].decode(errors="replace")):
             raise PermissionError("a history only grows, by the sections that summaries add")
+        self._grow(history, section)
+
+    def _grow(self, history: Path, section: bytes) -> None:
         self._replace(history, (history.read_bytes() if history.exists() else b"") + section)
 
     def _replace(self, target: Path, data: bytes) -> None:

@@ -1,7 +1,7 @@
 """`ctxviz replay`: the same run under another policy."""
 
 import tempfile
-from concurrent.futures import as_completed
+from concurrent.futures import Future, as_completed
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -22,7 +22,7 @@ from ctxviz.analysis.cost import Price, Pricing
 from ctxviz.analysis.export import check_destination
 from ctxviz.cli.output import note, note_how_to_open, say, say_json, table
 from ctxviz.cli.policy_options import apply, policy_options
-from ctxviz.cli.shared import json_option, open_trail, thread_option, title
+from ctxviz.cli.shared import json_option, open_trail, progress_bars, thread_option, title
 from ctxviz.trail.errors import Unusable
 from ctxviz.trail.folder import Folder
 from ctxviz.trail.policy import Policy
@@ -104,7 +104,8 @@ def command(
 
 def _replay(folder: Folder, trail: Trail, policy: Policy, into: Path) -> Outcome:
     script = script_of(folder, trail)
-    play(script, policy, into.absolute())
+    with progress_bars() as progress:
+        play(script, policy, into.absolute(), progress)
     return read_outcome(trail, policy, into)
 
 
@@ -112,7 +113,9 @@ def _sweep(
     folder: Folder, trail: Trail, policies: dict[str, Policy], pricing: Pricing | None, as_json: bool
 ) -> None:
     with closing(Replays()) as replays:
-        names = {replays.submit(folder, trail, policy, bulk=True): name for name, policy in policies.items()}
+        names: dict[Future[Outcome], str] = {
+            replays.submit(folder, trail, policy, bulk=True): name for name, policy in policies.items()
+        }
         for done, future in enumerate(as_completed(names), 1):
             note(f"{done}/{len(names)} {names[future]}")
         outcomes = {name: future.result() for future, name in names.items()}

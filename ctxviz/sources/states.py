@@ -110,11 +110,11 @@ def read_files(files: object) -> dict[str, File]:
 
 
 def _newest_summary(event: object, messages: int) -> NewestSummary | None:
-    if not isinstance(event, dict) or not (turn := read_turn(event.get("summary_message"))):
+    if not isinstance(event, dict) or not (turn := read_turn(event.get(wording.SUMMARY_MESSAGE))):
         return None
     cutoff, created = (
         min(max(index, 0), messages) if isinstance(index, int) else None
-        for index in map(_with_integers, [event.get("cutoff_index"), event.get("created_at_index")])
+        for index in map(_with_integers, [event.get(wording.CUTOFF_INDEX), event.get(wording.CREATED_INDEX)])
     )
     return NewestSummary(turn.message, cutoff or 0, created)
 

@@ -1,6 +1,7 @@
 """`ctxviz replay`, the workers behind a sweep, and the sweep's advice."""
 
 import json
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -8,13 +9,16 @@ import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
 
+from benchmarks.feed import feed
 from ctxviz.agents.replay import ASSUMPTION
 from ctxviz.agents.replay.pool import Replays
 from ctxviz.agents.replay.sweep import GIVEN, RECORDED, grid, rank
+from ctxviz.analysis.audit import audit
 from ctxviz.analysis.cost import Pricing
 from ctxviz.analysis.totals import totals
 from ctxviz.cli import main
 from ctxviz.sources import load
+from ctxviz.trail.folder import pick_trail
 from tests.tuning.steady import BASE, replayed, run_printed
 
 
@@ -43,7 +47,8 @@ def test_a_kept_replay_is_a_trail(replay, tmp_path):
     result = json.loads(replay("--window", "10,000", "--to", tmp_path / "kept", "--json").stdout)
     [folder] = load([tmp_path / "kept"])
     assert totals(folder.trails[0]).input_tokens == result["replayed"]["input_tokens"]
-    assert folder.trails[0].policy.window == 10_000 and folder.histories
+    assert folder.trails[0].policy.window == 10_000
+    assert audit(folder).verdict.startswith("Nothing was lost") and folder.histories
 
 
 @pytest.mark.parametrize(
@@ -118,3 +123,15 @@ def test_a_worker_remembers_replays_and_leaves_no_files(live):
         kept = Path(future.result(timeout=120).folder.path)
         assert kept.exists()
     assert not kept.exists()
+
+
+def test_a_replay_that_is_cancelled_halfway_frees_its_worker(live, tmp_path):
+    feed(tmp_path, 3_000, large=1_000)
+    with closing(Replays()) as replays:
+        long = replays.submit(*pick_trail(load([tmp_path])), BASE)
+        while not (long.share_done or long.done()):
+            time.sleep(0.01)
+        assert long.cancel()
+        kept = Path(replays.submit(*live(), BASE).result(timeout=120).folder.path)
+        assert long.share_done < 0.8
+        assert list(kept.parent.iterdir()) == [kept]

@@ -27,10 +27,10 @@ from langchain_core.tools import StructuredTool
 from langgraph.types import Command
 
 from ctxviz.agents import layers
+from ctxviz.agents.replay.backend import ReplayBackend
 from ctxviz.agents.replay.prompt import Prompt, prompt_under
 from ctxviz.agents.replay.script import Script, Step
 from ctxviz.agents.replay.stand_in import Scribe, StandIn, settled
-from ctxviz.agents.safe_backend import safe_backend
 from ctxviz.analysis.prices import split_model
 from ctxviz.recording.journal import Invocation, Journal
 from ctxviz.recording.langchain import from_message, to_message
@@ -38,6 +38,7 @@ from ctxviz.trail import wording
 from ctxviz.trail.calls import Usage
 from ctxviz.trail.messages import Piece
 from ctxviz.trail.policy import Policy
+from ctxviz.trail.progress import Progress, silently
 from ctxviz.trail.text import CHARS_PER_TOKEN
 
 Layer = AgentMiddleware[Any, Any, Any]
@@ -69,11 +70,11 @@ class _Conversation:
         self.state.update(changes)
 
 
-def play(script: Script, policy: Policy, into: Path) -> None:
+def play(script: Script, policy: Policy, into: Path, progress: Progress = silently) -> None:
     """Write the replay to a new folder. It ends early at a call that deepagents could not make fit."""
     journal = Journal(into)
     try:
-        _Replay(script, policy, journal).play()
+        _Replay(script, policy, journal).play(progress)
     finally:
         journal.close()
 
@@ -81,7 +82,7 @@ def play(script: Script, policy: Policy, into: Path) -> None:
 class _Replay:
     def __init__(self, script: Script, policy: Policy, journal: Journal) -> None:
         self.script, self.policy, self.journal = script, policy, journal
-        self.scribe, self.backend = Scribe(script, journal), safe_backend(journal.folder)
+        self.scribe, self.backend = Scribe(script, journal), ReplayBackend(journal.folder)
         self.step = script.steps[0]
         self.invocations: dict[str, Invocation] = {}
         self.prompts: dict[tuple[Piece, ...], Prompt] = {}
@@ -109,10 +110,11 @@ class _Replay:
             self.prompts[fixed] = prompt_under([(piece, self.script.texts[piece]) for piece in fixed], tool)
         return self.prompts[fixed]
 
-    def play(self) -> None:
+    def play(self, progress: Progress) -> None:
         followers = Counter(step.previous for step in self.script.steps)
         after = {0: _Conversation()}
-        for step in self.script.steps:
+        for done, step in enumerate(self.script.steps):
+            progress("Replaying", done, len(self.script.steps))
             self.step = step
             followers[step.previous] -= 1
             conversation = (
@@ -199,9 +201,9 @@ class _Replay:
         state: Any = conversation.state
         summary = state.get(wording.SUMMARY_EVENT, {})
         # No message is ever removed here, so the index holds, and deepagents need not search for the id.
-        summary.pop("cutoff_message_id", None)
+        summary.pop(wording.CUTOFF_ID, None)
         # The offloading layer walks all that it is given, so it is spared what the summary has replaced.
-        summarised = conversation.offloaded[: summary.get("cutoff_index", 0)]
+        summarised = conversation.offloaded[: summary.get(wording.CUTOFF_INDEX, 0)]
 
         def with_prompt(request: ModelRequest[Any]) -> Any:
             messages = conversation.offloaded = summarised + request.messages

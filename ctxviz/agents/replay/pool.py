@@ -8,7 +8,8 @@ import tempfile
 import threading
 import weakref
 from collections import OrderedDict
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from queue import PriorityQueue
@@ -26,13 +27,19 @@ REMEMBERED = 48
 """Replays kept. Each one's folder is deleted when nothing refers to it any more."""
 
 
+class Replay(Future[Outcome]):
+    """It never counts as running, so that it can be cancelled at any time before it is done."""
+
+    share_done = 0.0
+
+
 @dataclass(order=True)
 class _Job:
     rank: tuple[bool, int]
     trail: Trail = field(compare=False)
     script: Script = field(compare=False)
     policy: Policy = field(compare=False)
-    future: Future[Outcome] = field(compare=False, default_factory=Future)
+    future: Replay = field(compare=False, default_factory=Replay)
 
 
 class Replays:
@@ -42,7 +49,7 @@ class Replays:
         self._scratch = tempfile.TemporaryDirectory(prefix="ctxviz-replays-", ignore_cleanup_errors=True)
         self._jobs: PriorityQueue[_Job] = PriorityQueue()
         self._order = itertools.count()
-        self._futures: OrderedDict[tuple[Trail, int, Policy], Future[Outcome]] = OrderedDict()
+        self._futures: OrderedDict[tuple[Trail, int, Policy], Replay] = OrderedDict()
         self._script: tuple[tuple[Trail, int], Script] | None = None
         self._processes: list[subprocess.Popen[bytes]] = []
         self._lock = threading.RLock()
@@ -53,7 +60,7 @@ class Replays:
                 self._processes.append(self._start())
                 threading.Thread(target=self._serve, args=(index,), daemon=True).start()
 
-    def submit(self, folder: Folder, trail: Trail, policy: Policy, *, bulk: bool = False) -> Future[Outcome]:
+    def submit(self, folder: Folder, trail: Trail, policy: Policy, *, bulk: bool = False) -> Replay:
         """Asking again gives the same future. `bulk` replays use every worker, and wait for the others."""
         policy.check()
         with self._lock:
@@ -83,9 +90,10 @@ class Replays:
     def _serve(self, index: int) -> None:
         while True:
             job = self._jobs.get()
-            if job.future.set_running_or_notify_cancel():
+            with suppress(InvalidStateError):  # It was cancelled on the way.
                 try:
-                    job.future.set_result(self._play(index, job))
+                    if not job.future.cancelled():
+                        job.future.set_result(self._play(index, job))
                 except Exception as error:
                     job.future.set_exception(error)
 
@@ -94,11 +102,8 @@ class Replays:
         if self._processes[index].poll() is not None:
             self._processes[index] = self._start()
         process = self._processes[index]
-        assert process.stdin and process.stdout
         try:
-            pickle.dump((job.script, job.policy, into), process.stdin)
-            process.stdin.flush()
-            failure = pickle.load(process.stdout)
+            failure = _follow(process, job, into)
         except OSError, EOFError:
             end(process)
             failure = "its process ended, perhaps for want of memory"
@@ -108,3 +113,16 @@ class Replays:
         outcome = read_outcome(job.trail, job.policy, into)
         weakref.finalize(outcome.trail, shutil.rmtree, into, ignore_errors=True)
         return outcome
+
+
+def _follow(worker: subprocess.Popen[bytes], job: _Job, into: Path) -> str:
+    """Hand a job to a worker, and stay with it to its end. Gives the reason why it failed, if it did."""
+    assert worker.stdin and worker.stdout
+    pickle.dump((job.script, job.policy, into), worker.stdin)
+    worker.stdin.flush()
+    while isinstance(answer := pickle.load(worker.stdout), float):
+        job.future.share_done = answer
+        if job.future.cancelled():
+            pickle.dump(None, worker.stdin)
+            worker.stdin.flush()
+    return str(answer)
