@@ -63,9 +63,9 @@ def follow(look: Callable[[], object]) -> None:
 
 
 async def tell_when_outdated(socket: WebSocket) -> None:
-    await socket.accept()
     if showing := _by_ticket.get(socket.path_params["ticket"]):
         showing.on_seen()
+    await socket.accept()
     left = asyncio.ensure_future(socket.receive())
     while not (await asyncio.wait([left], timeout=_SECONDS))[0]:
         if not showing or await run_in_threadpool(showing.is_outdated):

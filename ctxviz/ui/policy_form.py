@@ -2,30 +2,12 @@
 
 from typing import get_args
 
-import msgspec
 import streamlit as st
-from msgspec.structs import asdict
 
-from ctxviz.trail.errors import Unusable
 from ctxviz.trail.policy import KeepUnit, Policy
 
 _USUAL_KEEP: dict[KeepUnit, float] = {"fraction": 0.1, "tokens": 2_000, "messages": 6}
 _MOST = 100_000_000
-
-
-def changes_from(base: Policy, policy: Policy) -> str:
-    changed = {name: value for name, value in asdict(policy).items() if value != getattr(base, name)}
-    return msgspec.json.encode(changed).decode()
-
-
-def with_changes(base: Policy, changes: str) -> Policy:
-    """They come from a URL, which can hold anything. Those that cannot work are ignored."""
-    try:
-        policy = msgspec.convert(asdict(base) | msgspec.json.decode(changes, type=dict), Policy)
-        policy.check()
-    except msgspec.DecodeError, Unusable, RecursionError, OverflowError:
-        return base
-    return policy
 
 
 def policy_form(base: Policy, key: str, columns: int) -> Policy:
@@ -43,14 +25,16 @@ def policy_form(base: Policy, key: str, columns: int) -> Policy:
         chosen = next(cells).number_input(label, 0, _MOST, None, step, **options)  # type: ignore[call-overload]
         return int(chosen) if chosen else None
 
-    window = amount("Window", base.window, 2_000, "Tokens that the model accepts.", "the model's own")
+    window = amount("Window, tokens", base.window, 2_000, "Tokens that the model accepts.", "the model's own")
     offload_at = amount(
-        "Offload above", base.offload_at, 500, "A tool result of more tokens is stored and previewed."
+        "Offload above, tokens", base.offload_at, 500, "A tool result of more tokens is stored and previewed."
     )
     usual = base.summarise_at and (
         base.summarise_at if base.summarise_at > 1 else round(base.summarise_at * 100)
     )
-    trigger = amount("Summarise at", usual, 5, "Up to 100, a percentage of the window. Above that, tokens.")
+    trigger = amount(
+        "Summarise at, %/tokens", usual, 5, "Up to 100, a percentage of the window. Above that, tokens."
+    )
     summariser = next(cells).text_input(
         "Summariser",
         base.summariser or "",
@@ -79,19 +63,22 @@ def policy_form(base: Policy, key: str, columns: int) -> Policy:
         keep=(unit, (keep or 0) / scale),
         summariser=summariser.strip() or None,
         truncate_lines=amount(
-            "Truncate to lines", base.truncate_lines, 10, "Cuts a tool result to its head and tail."
+            "Truncate results to, lines", base.truncate_lines, 10, "Cuts a tool result to its head and tail."
         ),
         clear_at=amount(
-            "Clear results at", base.clear_at, 1_000, "Above this many tokens, old tool results are cleared."
+            "Clear results at, tokens",
+            base.clear_at,
+            1_000,
+            "Above this many tokens, old tool results are cleared.",
         ),
         truncate_args_at=amount(
-            "Cut arguments at",
+            "Cut arguments at, tokens",
             base.truncate_args_at,
             1_000,
             "Above this many tokens, old file writes are cut.",
         ),
         sliding_window=amount(
-            "Sliding window", base.sliding_window, 2, "The model sees only this many messages."
+            "Sliding window, msgs", base.sliding_window, 2, "The model sees only this many messages."
         ),
         compact_tool=st.toggle(
             "Compaction tool",

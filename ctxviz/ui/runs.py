@@ -95,7 +95,7 @@ def attempt(action: Callable[[], object]) -> None:
 
 
 def show_refusal() -> None:
-    with st.container():
+    with st.container(key="refusal-slot"):
         if refusal := st.session_state.get("refusal"):
             notice(refusal, "bad")
 

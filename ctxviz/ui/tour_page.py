@@ -78,6 +78,7 @@ def step(run: Run) -> None:
         )
         st.caption("A real deepagents run, with a scripted model.")
         st.button("Start again", type="tertiary", on_click=runs.attempt, args=[_start])
+    runs.show_refusal()
     if number >= _AUDIT - 1 and not url.selection().lost and not run.state.busy:
         url.go({"lost": runs.start(RunSpec(_LOSS))})  # A step early, so that it is ready when it is wanted.
         st.rerun()
@@ -101,15 +102,11 @@ def _tell(number: int, sentence: str, stats: list[Stat]) -> None:
 
 
 def _wait(number: int, run: Run) -> None:
-    _tell(
-        number,
-        "The agent is working its way here…" if run.state.busy else "The run ended before this step.",
-        [],
-    )
+    ended = "The run ended before this step. Press Start again."
+    _tell(number, "The agent is working its way here…" if run.state.busy else ended, [])
     if not run.state.busy:
         # The rest of an error is advice for the Run page.
         notice(run.state.error.partition(". ")[0] or f"It was {run.state.status}.", "warning")
-        st.button("Start again", "start-anew", type="primary", on_click=runs.attempt, args=[_start])
     elif scene := run.scene:
         _chart(scene, run, scene.windows[0].calls[-1].number)
     else:
@@ -126,7 +123,7 @@ def _story(number: int, run: Run) -> None:
     if told.picture == "inspector":
         scene.selection = replace(scene.selection, call=scene.selection.call or told.call.number)
         scene.audit = runs.library().auditor.newest(scene.folder, 0.2)
-        trail_page.inspector(scene)
+        trail_page.inspector(scene, downloads=False)  # The tour's footer would cut the button in half.
     elif told.picture == "recall":
         scene.find = tour.RECALLED
         show("recall", turns=told.turns)
@@ -148,6 +145,9 @@ def _chart(scene: Scene, run: Run, last: int, unmanaged: bool = False) -> None:
         fewest_slots=2,
     ).figure()
     figure["layout"]["showlegend"] = not seen  # Earlier steps had it, and this one has little room.
+    if unmanaged:  # The first chart that a newcomer is shown.
+        for axis, title in ("xaxis", "call to the model"), ("yaxis", "tokens sent"):
+            figure["layout"][axis] |= {"title": {"text": title}, "automargin": True}
     chart(
         "tour-chart",
         figure,

@@ -95,7 +95,7 @@ def overview(scene: Scene) -> None:
         chart("chart", figure, place, chosen=axis.x(scene.call.number), zooms=True, height=height)
 
 
-def inspector(scene: Scene, pricing: Pricing | None = None) -> None:
+def inspector(scene: Scene, pricing: Pricing | None = None, *, downloads: bool = True) -> None:
     """A call beside the record of its chosen message."""
     place = address(scene.folder, scene.trail)
     if not scene.trail:
@@ -106,14 +106,14 @@ def inspector(scene: Scene, pricing: Pricing | None = None) -> None:
         near = {number: call_pane(scene.at_call(number), pricing) for number in scene.neighbours if number}
         panel("call", call_pane(scene, pricing), place, call=scene.call.number, near=near)
     with right:
-        record(scene)
+        record(scene, downloads=downloads)
 
 
-def record(scene: Scene) -> None:
+def record(scene: Scene, *, downloads: bool = True) -> None:
     pane = record_pane(scene)
     place = address(scene.folder, scene.trail) | {"call": scene.call.number if scene.trail else 0}
     panel("record", pane.html, place)
-    if file := pane.file:
+    if downloads and (file := pane.file):
         name = re.sub(r"[^\w.-]", "_", file.name)[:100]
         with st.container(horizontal_alignment="right"):
             label = f"Download ({short(file.size)} bytes)"

@@ -1,7 +1,6 @@
 """Replay a trail under other policies, and compare."""
 
 import atexit
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cache, partial
 
@@ -11,7 +10,7 @@ from ctxviz.agents.replay import ASSUMPTION
 from ctxviz.agents.replay.baseline import baseline, caveats
 from ctxviz.agents.replay.figures import figures, model_name, policy_text
 from ctxviz.agents.replay.outcome import Outcome
-from ctxviz.agents.replay.pool import Replays
+from ctxviz.agents.replay.pool import Replay, Replays
 from ctxviz.agents.replay.sweep import counts_cache, grid, rank
 from ctxviz.agents.snippet import snippet
 from ctxviz.analysis.settling import is_being_written
@@ -23,11 +22,11 @@ from ctxviz.trail.trail import Trail
 from ctxviz.ui import access, controls, inputs, runs, url
 from ctxviz.ui.following import follow
 from ctxviz.ui.library import Library
+from ctxviz.ui.linked_form import linked_form
 from ctxviz.ui.panels import chart, notice, panel, show
-from ctxviz.ui.policy_form import changes_from, policy_form, with_changes
 from ctxviz.ui.trail_page import REPLAY
 from ctxviz.views import tuning
-from ctxviz.views.selection import address, folder_id
+from ctxviz.views.selection import address
 
 _KEPT_FOR_COMPARING = 24
 
@@ -39,19 +38,31 @@ class Bench:
     folder: Folder
     trail: Trail
     base: Policy
-    start: Policy
-    """What the form was last set to: `base`, or the settings in a link."""
-    in_url: str = "{}"
-    replay: Future[Outcome] | None = None
+    replay: Replay | None = None
     asked: object = None
     shown: Outcome | None = None
     """The newest that has finished, which stays on the page while the next is worked out."""
-    sweep: dict[str, Future[Outcome]] = field(default_factory=dict)
+    sweep: dict[str, Replay] = field(default_factory=dict)
     tried: dict[Policy, Outcome] = field(default_factory=dict)
 
-    def finished(self) -> set[Future[Outcome]]:
+    def finished(self) -> set[Replay]:
         """The replays that were asked for and can now be shown."""
         return {each for each in [self.replay, *self.sweep.values()] if each and each.done()}
+
+    def tenths_done(self) -> int:
+        """No finer, since the page is drawn again for each."""
+        return int(self.replay.share_done * 10) if self.replay else 0
+
+    def stop(self) -> None:
+        self.stop_sweep()
+        if self.replay:
+            self.replay.cancel()
+
+    def stop_sweep(self) -> None:
+        """A recommendation from a part of a sweep would mislead, so none of it is kept."""
+        for each in self.sweep.values():
+            each.cancel()
+        self.sweep = {}
 
 
 @cache
@@ -65,8 +76,9 @@ def _replays() -> Replays:
 def bench_for(folder: Folder, trail: Trail) -> Bench:
     bench: Bench | None = st.session_state.get("bench")
     if not bench or bench.trail is not trail:
-        base = baseline(trail, folder)
-        bench = st.session_state["bench"] = Bench(folder, trail, base, start=base)
+        if bench:
+            bench.stop()
+        bench = st.session_state["bench"] = Bench(folder, trail, baseline(trail, folder))
         _replays().warm()
     bench.folder = folder
     follow(bench.finished)
@@ -74,18 +86,9 @@ def bench_for(folder: Folder, trail: Trail) -> Bench:
 
 
 def settings(bench: Bench) -> Policy:
-    """The form and the URL follow each other, so that settings survive a reload and can be bookmarked."""
-    if (linked := url.selection().policy) not in ("", bench.in_url):
-        bench.in_url = linked
-        _reset_form(bench, with_changes(bench.base, linked))
-    form = f"{folder_id(bench.folder.path + bench.trail.id)}-{st.session_state.get('resets', 0)}"
-    policy = policy_form(bench.start, form, columns=2)
-    if (changes := changes_from(bench.base, policy)) != bench.in_url:
-        bench.in_url = changes
-        url.go({"policy": changes}, address(bench.folder, bench.trail))
-    st.button(
-        "Back to the recorded settings", on_click=_reset_form, args=[bench, bench.base], type="tertiary"
-    )
+    place = address(bench.folder, bench.trail)
+    policy = linked_form(bench.base, place, columns=2)
+    st.button("Back to the recorded settings", on_click=url.go, args=[{"policy": ""}, place], type="tertiary")
     if not policy.window:
         notice(f"With no window, deepagents cannot use percentages. In effect: {policy_text(policy)}.")
     for caveat in caveats(bench.trail, bench.folder):
@@ -107,7 +110,9 @@ def replay(bench: Bench, policy: Policy) -> None:
         if live:
             notice("This trail is still being written. It will be replayed when it comes to rest.")
         elif not outcome or outcome.policy != policy:
-            show("progress", activity=f"Replaying {count(len(bench.trail.calls), 'call')}", done=0, total=0)
+            follow(bench.tenths_done)
+            activity = f"Replaying {count(len(bench.trail.calls), 'call')}"
+            show("progress", activity=activity, done=bench.tenths_done(), total=10)
         elif outcome.overflow:
             notice(outcome.overflow, "bad")
         elif outcome.squeeze:
@@ -130,11 +135,15 @@ def replay(bench: Bench, policy: Policy) -> None:
 
 def sweep(bench: Bench, policy: Policy) -> None:
     pricing = controls.chosen_pricing()
+    if any(each.cancelled() for each in bench.sweep.values()):
+        bench.stop_sweep()  # Tabs share their replays, and another has stopped these.
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button(
             "Sweep", type="primary", width=110, on_click=runs.attempt, args=[partial(_sweep, bench, policy)]
         )
-        st.caption(ASSUMPTION, width=720)
+        if not all(each.done() for each in bench.sweep.values()):
+            st.button("Stop", on_click=bench.stop_sweep)
+        st.caption(ASSUMPTION, width=640)
     runs.show_refusal()
     done = {name: future for name, future in bench.sweep.items() if future.done() and not future.cancelled()}
     outcomes = {name: future.result() for name, future in done.items() if not future.exception()}
@@ -180,14 +189,10 @@ def compare(library: Library, bench: Bench) -> None:
     panel("compared", tuning.comparison({side: figures(trail, pricing) for side, trail in sides.items()}))
 
 
-def _reset_form(bench: Bench, policy: Policy) -> None:
-    bench.start = policy
-    st.session_state["resets"] = st.session_state.get("resets", 0) + 1
-
-
 def _sweep(bench: Bench, policy: Policy) -> None:
     policy.check()
     policies = grid(bench.trail, policy, controls.chosen_pricing(), changed=policy != bench.base)
+    bench.stop_sweep()
     bench.sweep = {
         name: _replays().submit(bench.folder, bench.trail, each, bulk=True) for name, each in policies.items()
     }

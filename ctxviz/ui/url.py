@@ -13,7 +13,7 @@ _TYPED = ("search", "filter")
 """Kept out of the URL, and so out of the browser's history: people search for their secrets."""
 _PLACE = ("source", "folder", "thread")
 _OWN_PLACE = ("tour", "run")
-"""These pages come back to where they were left. The others look at whatever was last looked at."""
+"""A page comes back to where it was left. But all except these turn to whatever was looked at since."""
 
 
 @dataclass
@@ -45,8 +45,7 @@ def go(changes: Mapping[str, object], within: Mapping[str, object] | None = None
     changes, st.session_state["refusal"] = dict(changes), ""
     target, now = changes.pop("page", page()), Selection.parse(selection().chosen | dict(within or {}))
     if target not in ("", page()):
-        place = {name: value for name, value in now.chosen.items() if name in _PLACE}
-        st.session_state["switch"] = target, Selection.parse(place).changed(changes)
+        st.session_state["switch"] = target, _place(now).changed(changes)
     else:
         _show(now.changed(changes))
 
@@ -70,10 +69,15 @@ def arrive(page: str) -> None:
     elif selection() != _in_url():
         _show(selection())
     elif left and left != page and not selection().chosen:
-        _show(state.get(f"left-{page}" if page in _OWN_PLACE else "place", Selection()))
+        was, place = state.get(f"left-{page}", Selection()), state.get("place", Selection())
+        _show(was if page in _OWN_PLACE or _place(was) == place else place)
     state[f"left-{page}"] = selection()
     if page not in _OWN_PLACE:
-        look_at({name: getattr(selection(), name) for name in _PLACE})
+        look_at(_place(selection()).chosen)
+
+
+def _place(chosen: Selection) -> Selection:
+    return Selection.parse({name: getattr(chosen, name) for name in _PLACE})
 
 
 def _parameters(chosen: Selection) -> dict[str, str]:

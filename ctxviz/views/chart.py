@@ -62,6 +62,8 @@ class Chart:
         stop += (stop - start) * 0.03  # Room for a label on the last bar.
         floor = -top * (0.15 if self.sightings else 0.05)
         vertical = token_axis(top) | {"range": [floor, top]}
+        if self.sightings:
+            vertical["nticks"] = 6  # Any closer, and one would fall on the strip, below zero.
         # Every live call is an estimate until its reply comes, and the axis must not jump each time.
         settled = [bar.peak for bar in self._bars if bar.peak.ended or self.trail.origin != "recording"]
         if any(call.estimated for call in settled):

@@ -22,7 +22,8 @@ def curves(recorded: Trail, outcome: Outcome | None) -> Figure:
     area: Trace = {
         "fill": "tozeroy",
         "fillcolor": palette.QUIET + "44",
-        "line": {"color": palette.QUIET, "width": 1},
+        # The outline of a long run is a thicket, in which no label can be read.
+        "line": {"color": palette.QUIET, "width": 1 if len(calls) <= MOST_BARS else 0},
     }
     traces, lines = [_curve("recorded", [(call.number, call) for call in calls]) | area], []
     if outcome:
@@ -103,11 +104,13 @@ def trade_off(ranking: Ranking) -> Figure:
         for name, (entries, symbol, colour, size) in groups.items()
     ]
     plain = {"gridcolor": palette.QUIET + "33", "zeroline": False, "automargin": True}
-    cost = (
+    cost: dict[str, object] = (
         {"title": {"text": "cost"}, "tickprefix": "$"}
         if ranking.in_dollars
         else {"title": {"text": "tokens paid for"}}
     )
+    if len(spent := {entry.spent for entry in ranking.entries}) == 1:
+        cost["range"] = [0, 2 * max(spent) or 1]  # Plotly would span one unit, in nine digits.
     least = min(0.8, *(1 - entry.outcome.hidden.share for entry in ranking.entries))
     kept = {"title": {"text": "content kept in context"}, "tickformat": ".0%", "range": [least - 0.08, 1.08]}
     return figure(traces, 300, xaxis=plain | cost, yaxis=plain | kept, showlegend=True, hovermode="closest")

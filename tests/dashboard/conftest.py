@@ -16,7 +16,9 @@ def browser():
     # Playwright keeps an event loop running in this thread, which other modules' tests cannot have.
     with served.chromium() as browser:
         # One context, so that compiled scripts are cached. Each tab is still a session of its own.
-        yield browser.new_context(viewport={"width": 1440, "height": 900})
+        context = browser.new_context(viewport={"width": 1440, "height": 900})
+        context.add_init_script(served.NOTE_NEWS_SOCKETS)
+        yield context
 
 
 @pytest.fixture

@@ -83,6 +83,24 @@ def chromium():
             yield browser
 
 
+NOTE_NEWS_SOCKETS = """
+const { pushState } = history;
+history.pushState = (...values) => ((window.news = null), pushState.apply(history, values));
+window.WebSocket = class extends WebSocket {
+  constructor(...values) {
+    super(...values);
+    if (this.url.includes("/news/")) window.news = this;
+  }
+};
+"""
+
+
+def go_back(page):
+    """A change overrules the URL until the page that it made has reached the browser, and said so."""
+    page.wait_for_function("window.news?.readyState === WebSocket.OPEN")
+    page.go_back()
+
+
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True).locator("visible=true")
 

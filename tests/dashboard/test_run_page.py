@@ -39,8 +39,10 @@ def test_one_button_runs_an_agent_and_two_clicks_reach_a_record(serve, visit, tm
         name for name, trace in traces(page, "run-chart").items() if trace["x"]
     }
 
+    page.set_viewport_size({"width": 1440, "height": 800})  # The conversation must still follow its end.
     say(page, "Where was the full report saved? Give the path.")
     expect(talk.get_by_text("The full report is saved at")).to_have_count(2)
+    expect(talk.locator(".turn").last).to_be_in_viewport()
     button(page, "Compact now").click()
     expect(talk.get_by_role("status")).to_contain_text("Compacted:")
 
@@ -68,6 +70,7 @@ def test_start_leaves_an_earlier_run_for_one_that_has_no_trail_yet(serve, visit,
 
     enter(page.get_by_placeholder("Send the agent a message"), "Too soon")
     expect(page.get_by_text("The agent is still working")).to_be_visible()
+    expect(page.get_by_placeholder("Send the agent a message")).to_be_in_viewport(ratio=1)
     (tmp_path / "go").touch()
     expect(page.get_by_text("failed", exact=True)).to_be_visible()
     assert earlier.name not in page.url
@@ -102,14 +105,14 @@ def test_a_stopped_run_is_resumed_after_a_restart_and_a_killed_dashboard_leaves_
 def test_settings_are_refused_with_the_reason_and_shown_as_code(serve, visit, tmp_path):
     page = visit(f"{serve().url}/run")
     page.get_by_role("button", name="Settings").click()
-    enter(page.get_by_label("Offload above", exact=True), "777")
+    enter(page.get_by_label("Offload above, tokens", exact=True), "777")
     page.keyboard.press("Escape")
     page.get_by_role("button", name="Code").click()
     expect(page.get_by_test_id("stCode")).to_contain_text("tool_token_limit_before_evict=777")
     page.keyboard.press("Escape")
 
     page.get_by_role("button", name="Settings").click()
-    enter(page.get_by_label("Summarise at", exact=True), "20000")
+    enter(page.get_by_label("Summarise at, %/tokens", exact=True), "20000")
     page.keyboard.press("Escape")
     button(page, "Start").click()
     expect(page.get_by_role("alert").locator("visible=true")).to_contain_text("past the window of 12,000")
@@ -157,6 +160,8 @@ def test_a_users_own_agent_streams_its_reply(serve, visit, tmp_path):
         expect(talk.get_by_text("Hello▍").or_(talk.get_by_text("Hello ▍"))).to_be_visible()
         models.may_finish.set()
         expect(talk.locator(".turn")).to_have_text(["Hello <b>there</b>", "Hello from the server."])
+        expect(page.get_by_text("the window's size is unknown")).to_be_visible()
+        expect(page.get_by_role("meter")).to_be_hidden()
 
     shutil.rmtree(tmp_path / "offload")
     expect(page.get_by_text("Press Start to watch")).to_be_visible()

@@ -3,6 +3,7 @@ import subprocess
 
 from playwright.sync_api import expect
 
+from ctxviz.agents.runs import RunSpec, create_run, update_run
 from tests.dashboard.served import CTXVIZ, button, pane, plot
 
 
@@ -45,3 +46,13 @@ def test_the_tour_is_the_first_page_and_tells_a_real_run(serve, visit, tmp_path)
 
     page.get_by_role("button", name="Hotel reviews").click()
     expect(page.get_by_role("combobox", name="Scenario")).to_have_value("Hotel reviews")
+
+
+def test_a_tour_whose_run_has_failed_says_why_and_starts_again(serve, visit, tmp_path):
+    failed = create_run(tmp_path / "offload", RunSpec("large-report"))
+    update_run(failed, status="failed", error="The disk is full. Free some space.")
+    page = visit(f"{serve().url}/tour?run={failed.name}&step=3")
+    expect(page.get_by_text("The run ended before this step.")).to_be_visible()
+    expect(page.get_by_text("The disk is full", exact=True)).to_be_visible()
+    button(page, "Start again").click()
+    expect(plot(page, "tour-chart")).to_contain_text("call to the model")

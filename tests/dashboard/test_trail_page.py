@@ -17,6 +17,7 @@ from tests.dashboard.served import (
     click_bar,
     download,
     enter,
+    go_back,
     pane,
     plot,
     point,
@@ -83,8 +84,10 @@ def test_back_and_forward_follow_the_selection(report, visit):
     for number in 6, 7, 8:
         button(page, "Next call").click()
         expect(heading).to_have_text(f"Call {number}")
-    page.wait_for_timeout(1500)  # Until the server knows that the browser has the new URL.
-    for move, number in (page.go_back, 7), (page.go_back, 6), (page.go_forward, 7):
+        expect(page).to_have_url(re.compile(f"call={number}"))
+    go_back(page)
+    expect(heading).to_have_text("Call 7")
+    for move, number in (page.go_back, 6), (page.go_forward, 7):
         move()
         expect(heading).to_have_text(f"Call {number}")
 
@@ -270,6 +273,6 @@ def test_on_a_projector_the_chart_grows_and_no_setting_loses_a_digit(report, vis
 
     page.get_by_role("link", name="Run", exact=True).click()
     button(page, "Settings").click()
-    window = page.get_by_label("Window", exact=True)
+    window = page.get_by_label("Window, tokens", exact=True)
     expect(window).to_have_value("12000")
     assert window.evaluate("field => field.scrollWidth <= field.clientWidth")

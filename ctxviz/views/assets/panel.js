@@ -3,9 +3,14 @@
 
 const all = (root, selector) => [...root.querySelectorAll(selector)];
 
+const END = 1e9;
+
+// A box that has shrunk is no longer at its end, though the reader has not moved.
+const isFollowing = (box) =>
+  "follow" in box.dataset && (box.scrollHeight - box.scrollTop - box.clientHeight < 4 || box.scrollTop === box.lastEnd);
+
 function replace(root, html) {
-  const scrolled = new Map(all(root, "[data-scroll]").map((e) => [e.dataset.scroll, e]).map(
-    ([name, e]) => [name, e.scrollHeight - e.scrollTop - e.clientHeight < 4 && "follow" in e.dataset ? 1e9 : e.scrollTop]));
+  const scrolled = new Map(all(root, "[data-scroll]").map((e) => [e.dataset.scroll, isFollowing(e) ? END : e.scrollTop]));
   const toggled = new Map(all(root, "details[data-toggled]").map((e) => [e.dataset.name, e.open]));
   const targets = all(root, "[data-target]").map((e) => e.outerHTML);
   const focused = root.contains(document.activeElement) ? document.activeElement : null;
@@ -17,7 +22,9 @@ function replace(root, html) {
   for (const box of all(root, "[data-scroll]")) {
     const known = scrolled.has(box.dataset.scroll);
     for (const details of known ? all(box, "details") : []) restore(details, toggled);
-    box.scrollTop = scrolled.get(box.dataset.scroll) ?? ("follow" in box.dataset ? 1e9 : 0);
+    const wanted = scrolled.get(box.dataset.scroll) ?? ("follow" in box.dataset ? END : 0);
+    box.scrollTop = wanted;
+    if (wanted === END) box.lastEnd = box.scrollTop;
     const target = box.querySelector("[data-target]");
     if (target && !(known && targets.includes(target.outerHTML))) reveal(box, target.querySelector("mark") ?? target);
   }
