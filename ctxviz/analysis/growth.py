@@ -1,7 +1,6 @@
 """Whether a history still holds all that it held each time the recorder looked at it."""
 
 import hashlib
-import re
 from collections.abc import Iterable
 from itertools import chain, combinations, islice, pairwise
 
@@ -12,7 +11,6 @@ from ctxviz.trail.folder import File
 
 _MOST_OVERLAPPING = 6
 """Every choice among this many sections may be hashed, so it must stay small."""
-_SECTION_START = re.compile(wording.SECTION_START.encode())
 
 
 def growth(file: File, sights: list[FileState]) -> tuple[bool, bool]:
@@ -48,7 +46,7 @@ def _was_overtaken(data: bytes, digest: hashlib._Hash, done: int, sight: FileSta
     deepagents puts a section after the text that it read. Of two invocations that read the same text, the
     later to write so puts its section before the other's.
     """
-    starts = (match.start() for match in _SECTION_START.finditer(data, done + 1))
+    starts = (match.start() for match in wording.SECTION_START.finditer(data, done + 1))
     ends = islice(chain(starts, [len(data)]), _MOST_OVERLAPPING)
     sections = [memoryview(data)[start:stop] for start, stop in pairwise([done, *ends])]
     return any(

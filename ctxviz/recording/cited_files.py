@@ -15,7 +15,7 @@ from ctxviz.trail.messages import Piece
 _REMEMBERED_HISTORIES = 64
 _LANDMARK = 4096
 _BLOCK = 1 << 18
-_SECTION_START = wording.SECTION_START.encode()
+_LONGEST_HEADING = 64
 
 
 class _Hashed(NamedTuple):
@@ -65,7 +65,7 @@ def _hash(path: Path, earlier: _Hashed | None) -> _Hashed:
         file.seek(size)
         while block := file.read(_BLOCK):
             digest.update(block)
-            if (heading := block.rfind(_SECTION_START)) >= 0:
-                newest_section = size + heading
+            if (heading_end := block.rfind(wording.AFTER_HEADING)) >= 0:
+                newest_section = max(0, size + heading_end - _LONGEST_HEADING)
             size += len(block)
         return _Hashed(digest, size, newest_section, landmarks(newest_section, size))

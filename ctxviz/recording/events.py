@@ -66,6 +66,8 @@ class Started(_Event, tag=2, frozen=True):
     after: str
     """The id of the newest reply in the input or, if that has none, in the agent's state."""
     cited_files: list[tuple[Piece, FileState]] = []
+    unsent: list[str] = []
+    """Ids of the state's messages since `after` that are not in the input, newest first."""
 
 
 class Ended(_Event, tag=3, frozen=True):

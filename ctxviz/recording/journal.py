@@ -83,6 +83,7 @@ class Journal:
         items: Sequence[Item],
         describe: Describe,
         after: str = "",
+        unsent: list[str] | None = None,
     ) -> Ticket | None:
         with self._recording(invocation) as pending:
             writer = self._open(invocation)
@@ -94,11 +95,8 @@ class Journal:
             writer.calls += 1
             provider, name = map(encodable, model)
             at, call = time.time(), writer.calls
-            pending.append(
-                events.Started(
-                    at, invocation.id, call, agent, kind, name, provider, last.call, steps, after, cited
-                )
-            )
+            sent = last.call, steps, after, cited, unsent or []
+            pending.append(events.Started(at, invocation.id, call, agent, kind, name, provider, *sent))
             if kind == "agent":
                 self._last[window] = LastInput(call, placed, len(items))
                 self._last.move_to_end(window)

@@ -67,7 +67,8 @@ class Recordings:
         self._trails: dict[str, Trail] = {}
         self._of_invocation: dict[str, Trail] = {}
         self._readers: dict[Trail, list[Reader]] = {}
-        self._replies: dict[str, tuple[Trail, Call]] = {}
+        self._endings: dict[str, tuple[Trail, Call]] = {}
+        """Each call, by the id of its reply and by that of the newest message that it was sent."""
         for file in self._files.values():
             file.calls = {}
 
@@ -90,11 +91,11 @@ class Recordings:
                 call.reply, call.usage, call.error = event.reply, event.usage, event.error
                 call.ended = event.at
                 if event.reply and event.reply.slot:
-                    self._replies[event.reply.slot] = (trail, call)
+                    self._endings[event.reply.slot] = (trail, call)
         return True
 
     def _open(self, event: events.Opened, file: _Recording) -> None:
-        carried_on = (self._replies[reply][0] for reply in event.follows if reply in self._replies)
+        carried_on = (self._endings[reply][0] for reply in event.follows if reply in self._endings)
         thread = event.thread or event.invocation
         trail = (
             self._of_invocation.get(event.invocation) or self._trails.get(thread) or next(carried_on, None)
@@ -125,8 +126,11 @@ class Recordings:
         call = Call(sent, event.agent, event.kind, event.invocation, event.model, event.provider, event.at)
         for piece, state in event.cited_files:
             trail.cited_files.setdefault(piece, state)
-        owner, after = self._replies.get(event.after, (None, None))
-        trail.add_call(call, after if owner is trail else None)
+        earlier = (self._endings.get(message) for message in [*event.unsent, event.after])
+        trail.add_call(call, next((each[1] for each in earlier if each and each[0] is trail), None))
+        newest = next((piece for piece in reversed(call.added) if piece.slot), None)
+        if newest and newest.role != "assistant" and call.kind == "agent":
+            self._endings[newest.slot] = (trail, call)
         file.calls[event.call] = call
 
 

@@ -135,8 +135,8 @@ def replay(bench: Bench, policy: Policy) -> None:
 
 def sweep(bench: Bench, policy: Policy) -> None:
     pricing = controls.chosen_pricing()
-    if any(each.cancelled() for each in bench.sweep.values()):
-        bench.stop_sweep()  # Tabs share their replays, and another has stopped these.
+    # Tabs share their replays, so another may have cancelled some of these.
+    _add_to_sweep(bench, {name: each.policy for name, each in bench.sweep.items() if each.cancelled()})
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button(
             "Sweep", type="primary", width=110, on_click=runs.attempt, args=[partial(_sweep, bench, policy)]
@@ -193,7 +193,11 @@ def _sweep(bench: Bench, policy: Policy) -> None:
     policy.check()
     policies = grid(bench.trail, policy, controls.chosen_pricing(), changed=policy != bench.base)
     bench.stop_sweep()
-    bench.sweep = {
+    _add_to_sweep(bench, policies)
+
+
+def _add_to_sweep(bench: Bench, policies: dict[str, Policy]) -> None:
+    bench.sweep = bench.sweep | {
         name: _replays().submit(bench.folder, bench.trail, each, bulk=True) for name, each in policies.items()
     }
 

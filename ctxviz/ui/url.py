@@ -48,6 +48,7 @@ def go(changes: Mapping[str, object], within: Mapping[str, object] | None = None
         st.session_state["switch"] = target, _place(now).changed(changes)
     else:
         _show(now.changed(changes))
+        _remember()
 
 
 def departure() -> tuple[str, dict[str, str]]:
@@ -71,8 +72,12 @@ def arrive(page: str) -> None:
     elif left and left != page and not selection().chosen:
         was, place = state.get(f"left-{page}", Selection()), state.get("place", Selection())
         _show(was if page in _OWN_PLACE or _place(was) == place else place)
-    state[f"left-{page}"] = selection()
-    if page not in _OWN_PLACE:
+    _remember()
+
+
+def _remember() -> None:
+    st.session_state[f"left-{page()}"] = selection()
+    if page() not in _OWN_PLACE:
         look_at(_place(selection()).chosen)
 
 

@@ -58,10 +58,14 @@ def test_settings_follow_a_reload_the_back_button_and_a_link(serve, visit, sampl
     go_back(page)
     expect(window).to_have_value("9000")
 
+    page.get_by_role("tab", name="Sweep").click()  # Where no finished replay runs the page again.
+    expect(button(page, "Sweep")).to_be_visible()
+    enter(window, "6000")
+    expect(page).to_have_url(re.compile("6000"))
     page.get_by_role("link", name="Trail", exact=True).click()
     plot(page)
     page.get_by_role("link", name="Tune", exact=True).click()
-    expect(window).to_have_value("9000")
+    expect(window).to_have_value("6000")
 
     page.goto(tune)
     enter(window, "7000")

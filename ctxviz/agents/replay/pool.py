@@ -30,7 +30,9 @@ REMEMBERED = 48
 class Replay(Future[Outcome]):
     """It never counts as running, so that it can be cancelled at any time before it is done."""
 
-    share_done = 0.0
+    def __init__(self, policy: Policy) -> None:
+        super().__init__()
+        self.policy, self.share_done = policy, 0.0
 
 
 @dataclass(order=True)
@@ -38,8 +40,7 @@ class _Job:
     rank: tuple[bool, int]
     trail: Trail = field(compare=False)
     script: Script = field(compare=False)
-    policy: Policy = field(compare=False)
-    future: Replay = field(compare=False, default_factory=Replay)
+    future: Replay = field(compare=False)
 
 
 class Replays:
@@ -69,7 +70,7 @@ class Replays:
             if future is None or future.cancelled() or (future.done() and future.exception()):
                 if not self._script or self._script[0] != version:
                     self._script = version, script_of(folder, trail)
-                job = _Job((bulk, next(self._order)), trail, self._script[1], policy)
+                job = _Job((bulk, next(self._order)), trail, self._script[1], Replay(policy))
                 future = self._futures[key] = job.future
                 self._jobs.put(job)
                 self.warm(WORKERS if bulk else 1)
@@ -96,6 +97,8 @@ class Replays:
                         job.future.set_result(self._play(index, job))
                 except Exception as error:
                     job.future.set_exception(error)
+            if job.future.cancelled():
+                job.future.set_running_or_notify_cancel()  # Wakes whoever waits for it among others.
 
     def _play(self, index: int, job: _Job) -> Outcome:
         into = Path(tempfile.mkdtemp(dir=self._scratch.name))
@@ -110,7 +113,7 @@ class Replays:
         if failure:
             shutil.rmtree(into, ignore_errors=True)
             raise Unusable(f"The replay failed: {failure}")
-        outcome = read_outcome(job.trail, job.policy, into)
+        outcome = read_outcome(job.trail, job.future.policy, into)
         weakref.finalize(outcome.trail, shutil.rmtree, into, ignore_errors=True)
         return outcome
 
@@ -118,7 +121,7 @@ class Replays:
 def _follow(worker: subprocess.Popen[bytes], job: _Job, into: Path) -> str:
     """Hand a job to a worker, and stay with it to its end. Gives the reason why it failed, if it did."""
     assert worker.stdin and worker.stdout
-    pickle.dump((job.script, job.policy, into), worker.stdin)
+    pickle.dump((job.script, job.future.policy, into), worker.stdin)
     worker.stdin.flush()
     while isinstance(answer := pickle.load(worker.stdout), float):
         job.future.share_done = answer

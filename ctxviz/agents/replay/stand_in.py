@@ -81,6 +81,8 @@ class Scribe:
     journal: Journal
     _known: dict[object, _Sent] = field(default_factory=dict)
     _last: dict[object, list[_Sent]] = field(default_factory=dict)
+    _endings: dict[int, str] = field(default_factory=dict)
+    """The id of each step's newest message, by which the steps that carry on from it name it."""
 
     def agent_call(
         self, invocation: Invocation, step: Step, fixed: Fixed, messages: Sequence[BaseMessage]
@@ -89,6 +91,7 @@ class Scribe:
         usage = step.usage and self.script.calibration.usage(
             self.script.reported(step, size), step.usage.output, repeated
         )
+        self._endings[step.number] = step.reply.slot if step.reply else messages[-1].id or ""
         if ticket and step.reply:
             self.journal.end(ticket, self.script.texts[step.reply], step.reply.slot, usage)
         elif ticket and step.error:
@@ -145,7 +148,7 @@ class Scribe:
             repeated += each.tokens
         if kind == "agent":
             self._last[step.agent] = sent
-        after = next((m.id or "" for m in reversed(messages) if isinstance(m, AIMessage)), "")
+        after = self._endings.get(step.previous, "")
         items = [each.item for each in sent]
         ticket = self.journal.start(invocation, step.agent, kind, model, items, _describe, after)
         return ticket, Size(tokens[False], tokens[True]), repeated / (tokens.total() or 1)
