@@ -64,10 +64,10 @@ class Started(_Event, tag=2, frozen=True):
     """The call whose input the steps copy from; 0 for none."""
     steps: list[Step]
     after: str
-    """The id of the newest reply in the input or, if that has none, in the agent's state."""
+    """The id of the newest reply in the input."""
     cited_files: list[tuple[Piece, FileState]] = []
     unsent: list[str] = []
-    """Ids of the state's messages since `after` that are not in the input, newest first."""
+    """With no `after`: ids of the state's messages that were not sent, back to its newest reply."""
 
 
 class Ended(_Event, tag=3, frozen=True):

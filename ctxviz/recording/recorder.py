@@ -114,8 +114,8 @@ class Recorder(BaseCallbackHandler):
         if invocation.policy is None and (window := model_window(provider, model)):
             invocation.policy, invocation.policy_assumed = Policy(window=window), True
         items = langchain.input_items(sent, parameters.get("tools"))
-        replies = _reply_ids({"messages": sent}, most=1)
-        after, unsent = (replies[0], []) if replies else _left_behind(scope.state, sent)
+        after = next(iter(_reply_ids({"messages": sent}, most=1)), "")
+        unsent = [] if after else _left_behind(scope.state, sent)
         agent = _agent(scope, metadata)
         if ticket := self.journal.start(
             invocation, agent, kind, (provider, model), items, langchain.describe, after, unsent
@@ -204,16 +204,17 @@ def _reply_ids(inputs: Any, most: int = 3) -> list[str]:
     return ids
 
 
-def _left_behind(state: Any, sent: list[BaseMessage], most: int = 8) -> tuple[str, list[str]]:
-    """The id of the state's newest reply, and those of the later messages that were not sent, newest first.
+def _left_behind(state: Any, sent: list[BaseMessage], most: int = 8) -> list[str]:
+    """The ids of the state's messages that were not sent, from the newest back to its newest reply.
 
     A summary or a window can leave no reply in the input to say which branch of the thread this is. The
     state's newest reply is not enough, since a later call may have failed, or had its reply taken back.
     """
-    reply, shown = next(iter(_reply_ids(state, most=1)), ""), {message.id for message in sent}
+    reply, shown = _reply_ids(state, most=1), {message.id for message in sent}
     messages = state["messages"] if state and isinstance(state["messages"], list) else []
     ids = (encodable(str(each.id)) for each in reversed(messages) if getattr(each, "id", None))
-    return reply, list(islice((each for each in takewhile(reply.__ne__, ids) if each not in shown), most))
+    later = takewhile(lambda each: each not in reply, ids)
+    return [*islice((each for each in later if each not in shown), most), *reply]
 
 
 def _tool_messages(output: Any, call_id: str) -> list[ToolMessage]:

@@ -126,7 +126,7 @@ class Recordings:
         call = Call(sent, event.agent, event.kind, event.invocation, event.model, event.provider, event.at)
         for piece, state in event.cited_files:
             trail.cited_files.setdefault(piece, state)
-        earlier = (self._endings.get(message) for message in [*event.unsent, event.after])
+        earlier = (self._endings.get(message) for message in [event.after, *event.unsent])
         trail.add_call(call, next((each[1] for each in earlier if each and each[0] is trail), None))
         newest = next((piece for piece in reversed(call.added) if piece.slot), None)
         if newest and newest.role != "assistant" and call.kind == "agent":
