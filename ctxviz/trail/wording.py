@@ -48,9 +48,8 @@ FILE_TOOLS = frozenset({"ls", "glob", "grep", "read_file", "edit_file", "write_f
 WRITING_TOOLS = frozenset({"write_file", "edit_file"})
 SUMMARY_SOURCE = "summarization"
 SUMMARY_EVENT = "_summarization_event"
-CUTOFF_INDEX, CUTOFF_ID, CREATED_INDEX = "cutoff_index", "cutoff_message_id", "created_at_index"
-SUMMARY_MESSAGE = "summary_message"
-"""These four are keys of that event."""
+SUMMARY_MESSAGE, CUTOFF_INDEX, CREATED_INDEX = "summary_message", "cutoff_index", "created_at_index"
+"""Keys of that event."""
 SUMMARY_REQUEST = "Context Extraction Assistant"
 IDLE_COMPACTION = ("Nothing to compact yet", "Compaction failed:")
 STAND_IN_SUMMARIES = (

@@ -53,8 +53,8 @@ class _Conversation:
     step: Step | None = None
     usage: Usage | None = None
     sent: list[AnyMessage] = field(default_factory=list)
-    offloaded: list[AnyMessage] = field(default_factory=list)
-    """All its messages, as they last came out of the offloading layer."""
+    summarised: tuple[AnyMessage, ...] = ()
+    """Messages that have been taken out of `state`."""
 
     @property
     def messages(self) -> list[AnyMessage]:
@@ -68,6 +68,18 @@ class _Conversation:
         if changed := {message.id: message for message in changes.pop("messages", [])}:
             self.messages[:] = [changed.get(message.id, message) for message in self.messages]
         self.state.update(changes)
+
+    def set_aside_summarised(self) -> None:
+        """Each layer walks all the messages that it is given, which would make a long run quadratic."""
+        event = self.state.get(wording.SUMMARY_EVENT, {})
+        if cutoff := event.get(wording.CUTOFF_INDEX):
+            self.summarised += tuple(self.messages[:cutoff])
+            del self.messages[:cutoff]
+            moved = {wording.CUTOFF_INDEX: 0, wording.CREATED_INDEX: event[wording.CREATED_INDEX] - cutoff}
+            self.state[wording.SUMMARY_EVENT] = event | moved
+
+    def forget_summary(self) -> None:
+        self.state, self.summarised = {"messages": [*self.summarised, *self.messages]}, ()
 
 
 def play(script: Script, policy: Policy, into: Path, progress: Progress = silently) -> None:
@@ -121,7 +133,7 @@ class _Replay:
                 after[step.previous].copy() if followers[step.previous] else after.pop(step.previous)
             )
             if self.script.forgets and conversation.step and conversation.step.invocation != step.invocation:
-                conversation.state = {"messages": conversation.messages}
+                conversation.forget_summary()
             known = len(conversation.messages)
             self._take_in(conversation)
             try:
@@ -130,6 +142,7 @@ class _Replay:
                 refused = [*conversation.sent, *conversation.messages[known:]]
                 self.scribe.refused_call(self.invocation, step, self.prompt.sent, refused, error)
                 return
+            conversation.set_aside_summarised()
             after[step.number] = conversation
 
     def _take_in(self, conversation: _Conversation) -> None:
@@ -198,22 +211,14 @@ class _Replay:
         for layer in reversed(inner):
             handler = partial(_wrapped, layer, conversation, handler)
 
-        state: Any = conversation.state
-        summary = state.get(wording.SUMMARY_EVENT, {})
-        # No message is ever removed here, so the index holds, and deepagents need not search for the id.
-        summary.pop(wording.CUTOFF_ID, None)
-        # The offloading layer walks all that it is given, so it is spared what the summary has replaced.
-        summarised = conversation.offloaded[: summary.get(wording.CUTOFF_INDEX, 0)]
-
         def with_prompt(request: ModelRequest[Any]) -> Any:
-            messages = conversation.offloaded = summarised + request.messages
             # The recorded schemas have been through the outermost layer once already.
-            return handler(
-                request.override(messages=messages, system_message=prompt.system, tools=prompt.tools)
-            )
+            return handler(request.override(system_message=prompt.system, tools=prompt.tools))
 
-        recent = conversation.messages[len(summarised) :]
-        request: ModelRequest[Any] = ModelRequest(model=self.model, messages=recent, state=state)
+        state: Any = conversation.state
+        request: ModelRequest[Any] = ModelRequest(
+            model=self.model, messages=[*conversation.messages], state=state
+        )
         _wrapped(offloading, conversation, with_prompt, request)
         conversation.step = self.step
 
