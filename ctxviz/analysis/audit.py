@@ -166,18 +166,16 @@ def _history_findings(result: Audit) -> Iterator[Finding]:
         link = result.link_to.get(record)
         if link and link.status == "verified":
             yield from proof_findings(proof)
-            link.status = "mismatch" if proof.missing else link.status
+            link.status = "mismatch" if proof.missing or proof.beyond_repair else link.status
             link.proof = "messages"
         for claim in proof.replacements:
-            # After a failed call the next attempt summarises again, and may yet save the messages.
-            unsaved = claim in proof.missing and not claim.summary.cites and not claim.call.error
-            if unsaved and promises_history(claim.trail, claim.summary):
-                lost = [(claim, piece) for piece in proof.missing[claim]]
+            lost = [(claim, piece) for piece in proof.missing.get(claim, [])]
+            if claim.unsaved and (lost or claim.opens_trail) and promises_history(claim.trail, claim.summary):
                 yield _not_saved(claim.trail.id, claim.call.number, name_messages(lost), claim.pieces)
     for trail in result.folder.own_trails:
         for call in trail.calls if trail.origin != "recording" else ():
             if call.summary and not call.summary.cites and promises_history(trail, call.summary):
-                yield _not_saved(trail.id, call.number, ["It names no history file."], call.removed)
+                yield _not_saved(trail.id, call.number, [], call.removed)
     for record, history in result.histories.items():
         yield from history_warnings(record, history, has_trail=record in result.proofs)
 
@@ -193,5 +191,5 @@ def _missing_media(result: Audit) -> Iterator[Finding]:
 
 def _not_saved(thread: str, call: int, evidence: list[str], pieces: list[Piece]) -> Finding:
     message = f"The summary at call {call} of {thread} replaced messages that were saved nowhere."
-    tokens = sum(piece.tokens for piece in pieces)
+    tokens, evidence = sum(piece.tokens for piece in pieces), evidence or ["It names no history file."]
     return Finding("history-not-saved", None, message, evidence, tokens=tokens, thread=thread, call=call)

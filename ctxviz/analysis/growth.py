@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from itertools import chain, combinations, islice, pairwise
+from typing import NamedTuple
 
 from ctxviz.analysis.comparison import as_first_written
 from ctxviz.trail import wording
@@ -13,31 +14,37 @@ _MOST_OVERLAPPING = 6
 """Every choice among this many sections may be hashed, so it must stay small."""
 
 
-def growth(file: File, sights: list[FileState]) -> tuple[bool, bool]:
-    """Whether the file has only grown since each sight, and whether only once a conversion is undone."""
+class Growth(NamedTuple):
+    only_grew: bool = False
+    intact_sections: int = 0
+    """If it did not: how many sections at its start are still as they were."""
+    converted: bool = False
+    """Whether that holds only once a change of line ends or a BOM is undone."""
 
-    def work_out() -> tuple[bool, bool]:
+
+def growth(file: File, sights: list[FileState]) -> Growth:
+    def work_out() -> Growth:
         try:
             data = file.read()
         except OSError:
-            return False, False
-        if _only_grew(data, sights):
-            return True, False
-        converted = any(_only_grew(form, sights) for form in as_first_written(data))
-        return converted, converted
+            return Growth()
+        if (found := _compare(data, sights)).only_grew:
+            return found
+        found = max(found, *(_compare(form, sights) for form in as_first_written(data)))
+        return found._replace(converted=found.only_grew)
 
     return file.remember(("growth", *sights), work_out)
 
 
-def _only_grew(data: bytes, sights: Iterable[FileState]) -> bool:
+def _compare(data: bytes, sights: Iterable[FileState]) -> Growth:
     digest, done = hashlib.sha256(), 0
     for sight in sorted(set(sights), key=lambda sight: sight.size):
         grown = _continued(digest, [memoryview(data)[done : sight.size]])
         if grown.digest() == sight.sha256:
             digest, done = grown, sight.size
         elif not _was_overtaken(data, digest, done, sight):
-            return False
-    return True
+            return Growth(intact_sections=len(wording.SECTION_START.findall(data, 0, done)))
+    return Growth(only_grew=True)
 
 
 def _was_overtaken(data: bytes, digest: hashlib._Hash, done: int, sight: FileState) -> bool:

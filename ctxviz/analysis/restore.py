@@ -58,7 +58,11 @@ def mend(found: Audit) -> tuple[dict[str, File], Restored]:
     faulty = {problem.record for problem in found.problems}
     for record, proof in found.proofs.items():
         first = proof.replacements[0]
-        if (proof.missing or record in faulty) and promises_history(first.trail, first.summary):
+        if not promises_history(first.trail, first.summary):
+            continue
+        if proof.beyond_repair or (first.opens_trail and first.unsaved):
+            restored.unrecovered.append(f"{record} should hold messages that no recorded call was sent.")
+        if proof.missing or (record in faulty and not proof.beyond_repair):
             data, media = mended_history(found.folder, proof)
             lacked = sum(map(len, proof.missing.values()))
             put(record, File.holding(record, data), f"{count(lacked, 'message')} put back")
@@ -70,9 +74,10 @@ def mend(found: Audit) -> tuple[dict[str, File], Restored]:
                 for name, data in inline_media(message).items():
                     if name in lost:
                         put(name, File.holding(name, data), "from a recorded message")
-    restored.unrecovered = [
+    dealt_with = {*restored.mended, *(name for name, proof in found.proofs.items() if proof.beyond_repair)}
+    restored.unrecovered += [
         f"{problem.message} No recording holds the original."
-        for problem in _unmended(found, restored.mended.keys(), short)
+        for problem in _unmended(found, dealt_with, short)
     ]
     return files, restored
 

@@ -26,7 +26,7 @@ def mended_history(folder: Folder, proof: HistoryProof) -> tuple[bytes, dict[str
     sources = _sources(folder, proof.record, history)
     own = {claim: claim.section(history) if claim.summary.cites else None for claim in proof.replacements}
     damaged = history.damaged_section
-    redone = [claim for claim in own if claim in proof.missing or own[claim] in (None, damaged)]
+    redone = [c for c in own if c in proof.missing or (c.pieces and own[c] in (None, damaged))]
     outdated = {own[claim] for claim in redone} - {own[claim] for claim in own if claim not in redone}
     sections = [(s.at, sources[i]) for i, s in enumerate(history.sections) if i not in outdated]
     media: dict[str, bytes] = {}

@@ -29,6 +29,16 @@ class Replacement:
     def pieces(self) -> list[Piece]:
         return [forms[0] for forms in self.messages] + ([self.reply] if self.reply else [])
 
+    @property
+    def opens_trail(self) -> bool:
+        """Whether the conversation arrived long, so that no call was sent the messages that were replaced."""
+        return not self.call.previous
+
+    @property
+    def unsaved(self) -> bool:
+        """After a failed call the next attempt summarises again, and may yet save the messages."""
+        return not self.summary.cites and not self.call.error
+
     def section(self, history: History) -> int | None:
         """The index of the section that this summary wrote."""
         sections = history.sections

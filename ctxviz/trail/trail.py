@@ -106,8 +106,8 @@ class Trail:
         # Invocations of one thread can overlap or fork, so the latest call is only the last resort.
         after = self._latest.get((call.agent, call.invocation)) or after or self._latest.get(call.agent)
         call.added, call.removed = call.input.since(after.input if after else Input([]))
-        if after and (later := self._saw_summary_first(call, after)):
-            after = later  # Its reply was taken out of the thread, but its summary stayed.
+        if after and (first := self._saw_summary_first(call)):
+            after = first  # Its reply was taken out of the thread, but its summary stayed.
             call.added, call.removed = call.input.since(after.input)
         call.number, call.previous = len(self.calls) + 1, after.number if after else 0
         estimates = dict(after.estimates) if after else {}
@@ -126,12 +126,12 @@ class Trail:
             self._summarising.add(call.agent)
         self.calls.append(call)
 
-    def _saw_summary_first(self, call: Call, after: Call) -> Call | None:
-        """The call since `after` that already had the summary which seems new in this one."""
+    def _saw_summary_first(self, call: Call) -> Call | None:
+        """The call that already had the summary which seems new in this one."""
         if not call.removed or call.agent in self._summarising:
             return None
         first = next((self.first_seen.get(piece) for piece in call.added if piece.kind == "summary"), None)
-        return first if first and first.agent == call.agent and first.number > after.number else None
+        return first if first and first.agent == call.agent else None
 
     def _note_first_sights(self, call: Call) -> None:
         for piece in call.added:
