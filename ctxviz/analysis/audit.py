@@ -166,7 +166,7 @@ def _history_findings(result: Audit) -> Iterator[Finding]:
         link = result.link_to.get(record)
         if link and link.status == "verified":
             yield from proof_findings(proof)
-            link.status = "mismatch" if proof.missing or proof.beyond_repair else link.status
+            link.status = "mismatch" if proof.missing or proof.unseen_sections else link.status
             link.proof = "messages"
         for claim in proof.replacements:
             lost = [(claim, piece) for piece in proof.missing.get(claim, [])]

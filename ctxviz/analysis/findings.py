@@ -40,7 +40,7 @@ PROBLEMS = {
     ),
     "history-not-saved": Rule(
         "A summary saved no history",
-        "The backend refused the write, or the release is older than deepagents 0.3.7.",
+        "The backend refused the write, another middleware summarised, or deepagents is older than 0.3.7.",
         f"Look for 'Failed to offload conversation history' in the agent's log. {_RESTORE}",
     ),
     "history-incomplete": Rule(

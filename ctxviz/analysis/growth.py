@@ -2,69 +2,46 @@
 
 import hashlib
 from collections.abc import Iterable
-from itertools import chain, combinations, islice, pairwise
 from typing import NamedTuple
 
 from ctxviz.analysis.comparison import as_first_written
-from ctxviz.trail import wording
 from ctxviz.trail.calls import FileState
 from ctxviz.trail.folder import File
-
-_MOST_OVERLAPPING = 6
-"""Every choice among this many sections may be hashed, so it must stay small."""
+from ctxviz.trail.sections import section_digests
 
 
 class Growth(NamedTuple):
-    only_grew: bool = False
-    intact_sections: int = 0
-    """If it did not: how many sections at its start are still as they were."""
+    only_grew: bool
     converted: bool = False
-    """Whether that holds only once a change of line ends or a BOM is undone."""
+    """Whether its line ends or its BOM have changed, and nothing else."""
+    gone: frozenset[bytes] = frozenset()
+    """The digests of the sections that are no longer as they were."""
 
 
-def growth(file: File, sights: list[FileState]) -> Growth:
-    def work_out() -> Growth:
+def growth(file: File | None, sights: list[FileState]) -> Growth:
+    seen = frozenset(digest for sight in sights for digest, _ in sight.sections)
+
+    def work_out(file: File) -> Growth:
         try:
             data = file.read()
         except OSError:
-            return Growth()
-        if (found := _compare(data, sights)).only_grew:
-            return found
-        found = max(found, *(_compare(form, sights) for form in as_first_written(data)))
-        return found._replace(converted=found.only_grew)
+            return Growth(False, gone=seen)
+        if _begins_as(data, sights):
+            return Growth(True)
+        if any(_begins_as(form, sights) for form in as_first_written(data)):
+            return Growth(True, converted=True)
+        # A file can also grow in its middle: deepagents puts a section after the text that it last read.
+        held = section_digests(data).keys()
+        return Growth(bool(seen) and seen == held, gone=seen.difference(held))
 
-    return file.remember(("growth", *sights), work_out)
+    return file.remember(("growth", *sights), lambda: work_out(file)) if file else Growth(False, gone=seen)
 
 
-def _compare(data: bytes, sights: Iterable[FileState]) -> Growth:
+def _begins_as(data: bytes, sights: Iterable[FileState]) -> bool:
     digest, done = hashlib.sha256(), 0
-    for sight in sorted(set(sights), key=lambda sight: sight.size):
-        grown = _continued(digest, [memoryview(data)[done : sight.size]])
-        if grown.digest() == sight.sha256:
-            digest, done = grown, sight.size
-        elif not _was_overtaken(data, digest, done, sight):
-            return Growth(intact_sections=len(wording.SECTION_START.findall(data, 0, done)))
-    return Growth(only_grew=True)
-
-
-def _was_overtaken(data: bytes, digest: hashlib._Hash, done: int, sight: FileState) -> bool:
-    """Whether the sight was of the first `done` bytes, and some of the sections that follow them.
-
-    deepagents puts a section after the text that it read. Of two invocations that read the same text, the
-    later to write so puts its section before the other's.
-    """
-    starts = (match.start() for match in wording.SECTION_START.finditer(data, done + 1))
-    ends = islice(chain(starts, [len(data)]), _MOST_OVERLAPPING)
-    sections = [memoryview(data)[start:stop] for start, stop in pairwise([done, *ends])]
-    return any(
-        done + sum(map(len, chosen)) == sight.size and _continued(digest, chosen).digest() == sight.sha256
-        for number in range(1, len(sections))
-        for chosen in combinations(sections, number)
-    )
-
-
-def _continued(digest: hashlib._Hash, parts: Iterable[memoryview]) -> hashlib._Hash:
-    digest = digest.copy()
-    for part in parts:
-        digest.update(part)
-    return digest
+    for sight in sorted(sights, key=lambda sight: sight.size):
+        digest.update(memoryview(data)[done : sight.size])
+        done = sight.size
+        if digest.digest() != sight.sha256:
+            return False
+    return True

@@ -10,7 +10,7 @@ from itertools import accumulate
 
 from ctxviz.analysis.findings import Finding
 from ctxviz.analysis.gists import Gist, HistoryGist, gist_of
-from ctxviz.analysis.growth import Growth, growth
+from ctxviz.analysis.growth import growth
 from ctxviz.analysis.summaries import Replacement, replacements
 from ctxviz.trail import wording
 from ctxviz.trail.folder import Folder
@@ -35,8 +35,8 @@ class HistoryProof:
     files: set[str] = field(default_factory=set)
     """The records that the history keeps in place of its messages' inline files."""
     converted: bool = False
-    beyond_repair: bool = False
-    """Whether a part that has changed or gone held messages that no recorded call was sent."""
+    unseen_sections: frozenset[bytes] = frozenset()
+    """The digests of sections that have changed or gone, and held messages that the agent never saw."""
 
 
 def recorded_replacements(folder: Folder) -> dict[str, list[Replacement]]:
@@ -67,9 +67,9 @@ def prove(
     proof.files -= quoted
 
     saved = [claim for claim in claims if claim.summary.cites]
-    sights = [sight for claim in saved if (sight := claim.trail.cited_files.get(claim.summary))]
-    file = folder.records.get(record)
-    only_grew, intact, proof.converted = growth(file, sights) if file else Growth()
+    sights = [claim.sight for claim in saved if claim.sight]
+    only_grew, proof.converted, gone = growth(folder.records.get(record), sights)
+    proof.unseen_sections = gone.intersection(_partly_unrecorded(saved) if gone else ())
     untouched = only_grew and history is not None and len(history.sections) >= len(saved)
     spare = stored.left_by_role()
     for claim, pieces in unmatched.items():
@@ -80,11 +80,18 @@ def prove(
                 spare[piece.role] -= not is_trailing
             else:
                 proof.missing.setdefault(claim, []).append(piece)
-    # With a message missing, one that nothing accounts for is most likely its edited copy.
-    proof.beyond_repair = not only_grew and (
-        (claims[0].opens_trail and not intact) or (not proof.missing and stored.has_strangers(intact))
-    )
     return proof
+
+
+def _partly_unrecorded(claims: list[Replacement]) -> Iterator[bytes]:
+    """The digests of sections with messages that were summarised before the agent was ever sent them."""
+    for claim in claims:
+        if claim.sight and claim.sight.sections:
+            *earlier, (own, messages) = claim.sight.sections
+            if messages > len(claim.pieces):
+                yield own
+            if claim.opens_trail:
+                yield from (digest for digest, _ in earlier)
 
 
 def _paired(
@@ -110,13 +117,6 @@ def _paired(
 
 def proof_findings(proof: HistoryProof) -> Iterator[Finding]:
     record = proof.record
-    if proof.beyond_repair:
-        first = proof.replacements[0]
-        evidence = ["It held messages that no recorded call was sent, so only its hash shows the change."]
-        message = f"{record} is not what was stored."
-        yield Finding(
-            "record-changed", record, message, evidence, thread=first.trail.id, call=first.call.number
-        )
     if missing := [(claim, piece) for claim, pieces in proof.missing.items() for piece in pieces]:
         first, lack = missing[0][0], count(len(missing), "message")
         yield Finding(
@@ -125,6 +125,16 @@ def proof_findings(proof: HistoryProof) -> Iterator[Finding]:
             f"{record} lacks {lack} that left the context, though a summary says that it holds them all.",
             name_messages(missing),
             tokens=sum(piece.tokens for _, piece in missing),
+            thread=first.trail.id,
+            call=first.call.number,
+        )
+    elif proof.unseen_sections:
+        first = proof.replacements[0]
+        yield Finding(
+            "record-changed",
+            record,
+            f"{record} is not what was stored.",
+            ["The part that differs was summarised before the agent saw it, so only a hash shows it."],
             thread=first.trail.id,
             call=first.call.number,
         )
@@ -198,12 +208,6 @@ class _Stored:
 
     def left_by_role(self) -> Counter[str]:
         return Counter(self._gists[index].role for index in self._left)
-
-    def has_strangers(self, first_section: int) -> bool:
-        """Whether any message from there on is unaccounted for, and no repeat of one that is."""
-        start = self._starts[min(first_section, len(self._starts) - 1)]
-        known = {gist.fingerprint for index, gist in enumerate(self._gists) if index not in self._left}
-        return any(index >= start and self._gists[index].fingerprint not in known for index in self._left)
 
     def _claim(self, index: int) -> Gist:
         self._left.remove(index)

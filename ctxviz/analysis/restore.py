@@ -10,6 +10,7 @@ from ctxviz.analysis.audit import Audit, audit
 from ctxviz.analysis.export import check_destination, files_of, write_files
 from ctxviz.analysis.findings import Finding
 from ctxviz.analysis.links import Link
+from ctxviz.analysis.proof import HistoryProof
 from ctxviz.analysis.restore_history import inline_media, mended_history
 from ctxviz.analysis.studies import study
 from ctxviz.analysis.trail_checks import promises_history
@@ -17,6 +18,7 @@ from ctxviz.trail import wording
 from ctxviz.trail.calls import Result
 from ctxviz.trail.folder import File, Folder
 from ctxviz.trail.progress import Progress, silently
+from ctxviz.trail.sections import section_digests
 from ctxviz.trail.text import count, to_bytes
 from ctxviz.trail.trail import Trail
 
@@ -56,30 +58,41 @@ def mend(found: Audit) -> tuple[dict[str, File], Restored]:
                 else:
                     short.add(link.record)
     faulty = {problem.record for problem in found.problems}
+    beyond_repair: set[str] = set()
     for record, proof in found.proofs.items():
         first = proof.replacements[0]
         if not promises_history(first.trail, first.summary):
             continue
-        if proof.beyond_repair or (first.opens_trail and first.unsaved):
-            restored.unrecovered.append(f"{record} should hold messages that no recorded call was sent.")
-        if proof.missing or (record in faulty and not proof.beyond_repair):
+        if proof.missing or record in faulty:
             data, media = mended_history(found.folder, proof)
             lacked = sum(map(len, proof.missing.values()))
-            put(record, File.holding(record, data), f"{count(lacked, 'message')} put back")
+            if data and not (record in files and data == files[record].read()):
+                how = f"{count(lacked, 'message')} put back" if lacked else "written again from the recording"
+                put(record, File.holding(record, data), how)
             for name in media.keys() - files.keys():
                 put(name, File.holding(name, media[name]), "from a recorded message")
+        if _still_lacks(found.folder, proof, files.get(record)):
+            beyond_repair.add(record)
+            restored.unrecovered.append(f"{record} lacks messages that the agent never saw.")
     if lost := {name for name in faulty if name and name.startswith(wording.MEDIA)} - restored.mended.keys():
         for trail in found.folder.own_trails:
             for _, message in trail.messages([piece for piece in trail.pieces() if piece.structured]):
                 for name, data in inline_media(message).items():
                     if name in lost:
                         put(name, File.holding(name, data), "from a recorded message")
-    dealt_with = {*restored.mended, *(name for name, proof in found.proofs.items() if proof.beyond_repair)}
     restored.unrecovered += [
         f"{problem.message} No recording holds the original."
-        for problem in _unmended(found, dealt_with, short)
+        for problem in _unmended(found, restored.mended.keys() | beyond_repair, short)
     ]
     return files, restored
+
+
+def _still_lacks(folder: Folder, proof: HistoryProof, copy: File | None) -> bool:
+    first = proof.replacements[0]
+    if first.opens_trail and (first.unsaved or not (first.sight or proof.record in folder.records)):
+        return True
+    held = section_digests(copy.read()) if copy and proof.unseen_sections else {}
+    return not proof.unseen_sections.issubset(held)
 
 
 def _unmended(found: Audit, written: Collection[str], short: set[str]) -> list[Finding]:

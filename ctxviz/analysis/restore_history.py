@@ -15,7 +15,8 @@ from ctxviz.analysis.proof import HistoryProof
 from ctxviz.analysis.summaries import Replacement
 from ctxviz.trail import wording
 from ctxviz.trail.folder import Folder, History, Section
-from ctxviz.trail.messages import Message, Piece, is_media
+from ctxviz.trail.messages import FIXED_KINDS, Message, Piece, is_media
+from ctxviz.trail.sections import section_digests
 from ctxviz.trail.text import to_bytes
 lazy from ctxviz.recording.langchain import from_message
 
@@ -26,14 +27,15 @@ def mended_history(folder: Folder, proof: HistoryProof) -> tuple[bytes, dict[str
     sources = _sources(folder, proof.record, history)
     own = {claim: claim.section(history) if claim.summary.cites else None for claim in proof.replacements}
     damaged = history.damaged_section
-    redone = [c for c in own if c in proof.missing or (c.pieces and own[c] in (None, damaged))]
+    exact = {claim: pieces for claim in own if (pieces := _as_summarised(claim, proof.unseen_sections))}
+    redone = [c for c in own if c in exact or c in proof.missing or (c.pieces and own[c] in (None, damaged))]
     outdated = {own[claim] for claim in redone} - {own[claim] for claim in own if claim not in redone}
     sections = [(s.at, sources[i]) for i, s in enumerate(history.sections) if i not in outdated]
     media: dict[str, bytes] = {}
     for claim in redone:
         old = history.sections[index] if (index := own[claim]) is not None and index in outdated else None
         at = old.at if old else claim.call.started - 1e-6
-        pieces = _slid_out(claim, old) + claim.pieces if old else claim.pieces
+        pieces = exact.get(claim) or (_slid_out(claim, old) + claim.pieces if old else claim.pieces)
         sections.append((at, _section(claim.trail.read(pieces), at, media)))
     return b"".join(source for _, source in sorted(sections, key=lambda section: section[0])), media
 
@@ -48,6 +50,20 @@ def _sources(folder: Folder, record: str, history: History) -> list[bytes]:
     for section in history.sections:
         starts.append(data.index(section.heading.encode(), starts[-1] + (len(starts) > 1)))
     return [data[start:stop] for start, stop in zip(starts[1:], [*starts[2:], len(data)], strict=False)]
+
+
+def _as_summarised(claim: Replacement, wanted: frozenset[bytes]) -> list[Piece]:
+    """The messages that the summariser was sent, if their hash shows that they make a wanted section."""
+    if not claim.sight or wanted.isdisjoint(dict(claim.sight.sections)):
+        return []
+    earlier = (claim.trail.call(number) for number in range(claim.call.number - 1, 0, -1))
+    summariser = next((call for call in earlier if call.invocation == claim.call.invocation), claim.call)
+    kept = {"", *(piece.slot for piece in claim.call.input)}
+    talk = list(summariser.input)[:-1]  # The last is its instruction.
+    pieces = [
+        piece for piece in talk if piece.slot not in kept and piece.kind not in (*FIXED_KINDS, "summary")
+    ]
+    return pieces if wanted.intersection(section_digests(_section(claim.trail.read(pieces), 0, {}))) else []
 
 
 def _slid_out(claim: Replacement, section: Section) -> list[Piece]:

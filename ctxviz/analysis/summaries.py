@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ctxviz.analysis.changes import CLEARED_KEY
 from ctxviz.analysis.gists import gist_of
 from ctxviz.trail import wording
-from ctxviz.trail.calls import Call
+from ctxviz.trail.calls import Call, FileState
 from ctxviz.trail.folder import History
 from ctxviz.trail.messages import FIXED_KINDS, Piece
 from ctxviz.trail.trail import Trail
@@ -33,6 +33,11 @@ class Replacement:
     def opens_trail(self) -> bool:
         """Whether the conversation arrived long, so that no call was sent the messages that were replaced."""
         return not self.call.previous
+
+    @property
+    def sight(self) -> FileState | None:
+        """Its history, as the recorder found it."""
+        return self.trail.cited_files.get(self.summary)
 
     @property
     def unsaved(self) -> bool:

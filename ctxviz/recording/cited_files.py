@@ -11,20 +11,16 @@ from typing import NamedTuple
 from ctxviz.trail import wording
 from ctxviz.trail.calls import FileState
 from ctxviz.trail.messages import Piece
+from ctxviz.trail.sections import section_digests
 
 _REMEMBERED_HISTORIES = 64
-_LANDMARK = 4096
-_BLOCK = 1 << 18
-_LONGEST_HEADING = 64
+_ENDING = 4096
 
 
 class _Hashed(NamedTuple):
     digest: hashlib._Hash
     size: int
-    newest_section: int
-    landmarks: bytes
-    """The file's ending, and the start of its newest section. An overlapping invocation can push that
-    section along with one that differs from it only in its heading."""
+    ending: bytes
 
 
 class CitedFiles:
@@ -42,30 +38,29 @@ class CitedFiles:
         try:
             if not path.is_file():
                 return None
-            hashed = _hash(path, self._histories.pop(path, None))
+            if citing.kind == "summary":
+                return self._look_at_history(path)
+            with path.open("rb") as file:
+                sha256 = hashlib.file_digest(file, "sha256").digest()
+                return FileState(file.tell(), sha256)
         except OSError, ValueError:
             return None
-        if citing.kind == "summary":
-            self._histories[path] = hashed
-            if len(self._histories) > _REMEMBERED_HISTORIES:
-                self._histories.popitem(last=False)
-        return FileState(hashed.size, hashed.digest.digest())
+
+    def _look_at_history(self, path: Path) -> FileState:
+        digest, start, ending = self._histories.pop(path, _nothing_hashed())
+        with path.open("rb") as file:
+            file.seek(start - len(ending))
+            if file.read(len(ending)) != ending:
+                digest, start, ending = _nothing_hashed()
+                file.seek(0)
+            gained = file.read()
+        digest.update(gained)
+        size = start + len(gained)
+        self._histories[path] = _Hashed(digest, size, (ending + gained[-_ENDING:])[-_ENDING:])
+        if len(self._histories) > _REMEMBERED_HISTORIES:
+            self._histories.popitem(last=False)
+        return FileState(size, digest.digest(), tuple(section_digests(gained).items()))
 
 
-def _hash(path: Path, earlier: _Hashed | None) -> _Hashed:
-    with path.open("rb") as file:
-
-        def landmarks(newest_section: int, size: int) -> bytes:
-            starts = newest_section, max(0, size - _LANDMARK)
-            return b"".join(file.read(min(_LANDMARK, size - file.seek(start))) for start in starts)
-
-        digest, size, newest_section = hashlib.sha256(), 0, 0
-        if earlier and landmarks(earlier.newest_section, earlier.size) == earlier.landmarks:
-            digest, size, newest_section, _ = earlier
-        file.seek(size)
-        while block := file.read(_BLOCK):
-            digest.update(block)
-            if (heading_end := block.rfind(wording.AFTER_HEADING)) >= 0:
-                newest_section = max(0, size + heading_end - _LONGEST_HEADING)
-            size += len(block)
-        return _Hashed(digest, size, newest_section, landmarks(newest_section, size))
+def _nothing_hashed() -> _Hashed:
+    return _Hashed(hashlib.sha256(), 0, b"")

@@ -90,7 +90,8 @@ class Journal:
             window = (invocation.thread, agent)
             last = self._last.get(window) or LastInput()
             steps, placed = difference(last, items, partial(self._describe, describe, writer))
-            new = [*step.new for step in steps]
+            # A history is looked at once for each summary, so the summariser's call must not take that turn.
+            new = [*step.new for step in steps if kind == "agent"]
             cited = [(piece, state) for piece in new if piece.cites and (state := self._cited.look_at(piece))]
             writer.calls += 1
             provider, name = map(encodable, model)

@@ -96,6 +96,8 @@ class FileState(Struct, frozen=True, array_like=True, gc=False):
 
     size: int
     sha256: bytes
+    sections: tuple[tuple[bytes, int], ...] = ()
+    """Of a history: the `section_digests` of those that are new. Older recordings have none."""
 
 
 @dataclass(slots=True, eq=False)

@@ -32,9 +32,8 @@ USER_MESSAGE_NAME = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4
 HEADING = re.compile(
     r"## (?:Summarized|Compacted|Offloaded) at (\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?)"
 )
-AFTER_HEADING = b"\n\n<message "
-SECTION_START = re.compile(rb"## Summarized at \S{1,40}" + AFTER_HEADING)
-"""In an XML history. A message that quotes a heading cannot match these, since its brackets are escaped."""
+SECTION_START = re.compile(rb"## Summarized at \S*")
+MESSAGE_START = b"<message "
 PREVIEW_LINE_LIMIT = 1000
 PREVIEW_EDGE_LINES = 5
 READ_FILE_LIMIT = 80_000

@@ -104,7 +104,7 @@ def test_a_replay_keeps_the_branches_apart(folder, tmp_path):
 
 
 @pytest.mark.parametrize("middleware", [[], [labelling]], ids=["plain", "rewritten"])
-@pytest.mark.parametrize(("turns", "padding"), [(2, 1), (2, 2_000), (5, 1)])
+@pytest.mark.parametrize(("turns", "padding"), [(2, 1), (2, 2_000), (8, 1)])
 def test_overlapping_turns_that_lose_nothing_raise_no_problem(folder, turns, padding, middleware):
     overlapping(folder, turns, padding, middleware)
     assert audited(folder)["verdict"].startswith("Nothing was lost")

@@ -1,8 +1,11 @@
 """A conversation that arrives long is summarised before any call is sent it."""
 
+import re
+
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 
+from ctxviz import Recorder
 from tests.auditing.commands import audited, printed_json, problems
 from tests.auditing.driven import DrivenAgent, Refusing
 
@@ -28,17 +31,29 @@ def restore(folder):
 
 @pytest.mark.parametrize("turns_before", [0, 2])
 @pytest.mark.parametrize("instead", ['<message type="human">Deadline 2 is Monday.</message>\n', ""])
-def test_a_change_to_its_history_is_found_by_the_hash(folder, turns_before, instead):
+def test_a_change_to_its_history_is_found_and_undone(folder, turns_before, instead):
     agent = arrive_long(folder, turns_before)
     agent.chat(6)
     assert audited(folder)["verdict"].startswith("Nothing was lost")
     message = '<message type="human">Deadline 2 is Friday.</message>\n'
-    agent.history.write_text(changed := agent.history.read_text().replace(message, instead))
+    original = agent.history.read_text()
+    agent.history.write_text(original.replace(message, instead))
     assert problems(folder) == {"record-changed"}
 
-    copy, [unrecovered] = restore(folder)
-    assert "no recorded call was sent" in unrecovered
-    assert (copy / agent.history_path[1:]).read_text() == changed
+    copy, unrecovered = restore(folder)
+    assert (unrecovered, (copy / agent.history_path[1:]).read_text()) == ([], original)
+
+
+@pytest.mark.parametrize("turns_before", [4, 5, 6])
+def test_sections_from_before_the_recorder_came_are_checked_too(folder, turns_before):
+    agent = DrivenAgent(folder, trigger=6, keep=1, record=False)
+    agent.say("The deadline is Friday.")
+    agent.chat(turns_before - 1)
+    agent.callbacks = [Recorder(folder)]
+    agent.chat(6)
+    assert problems(folder) == set()
+    agent.history.write_text(agent.history.read_text().replace("Friday", "Monday"))
+    assert problems(folder) == {"record-changed"}
 
 
 def test_a_return_to_an_earlier_summary_makes_no_new_one(folder):
@@ -50,12 +65,27 @@ def test_a_return_to_an_earlier_summary_makes_no_new_one(folder):
     assert audited(folder)["verdict"].startswith("Nothing was lost")
 
 
-def test_the_loss_of_its_whole_section_is_found(folder):
-    agent = arrive_long(folder)
+@pytest.mark.parametrize("turns_before", [0, 2])
+@pytest.mark.parametrize("lost", ["section", "file"])
+def test_restore_owns_up_to_what_it_cannot_put_back(folder, turns_before, lost):
+    agent = arrive_long(folder, turns_before, summaries={"reuse_agent_prompt": False})
     agent.chat(6)
     text = agent.history.read_text()
     agent.history.write_text(text[text.index("## Summarized at", 1) :])
-    assert problems(folder) == {"record-changed"}
+    if lost == "file":
+        agent.history.unlink()
+    assert problems(folder)
+    copy, unrecovered = restore(folder)
+    assert (len(unrecovered), problems(copy)) == (1, {"record-changed"})
+
+
+@pytest.mark.parametrize("save", [rb"\r?\n", rb"\n+\Z"], ids=["line ends", "final blank line"])
+def test_an_editor_may_save_its_history(folder, save):
+    agent = arrive_long(folder)
+    agent.fetch("a,b\r\n1,2")
+    agent.chat(6)
+    agent.history.write_bytes(re.sub(save, b"\r\n", agent.history.read_bytes()))
+    assert audited(folder)["verdict"].startswith("Nothing was lost")
 
 
 @pytest.mark.parametrize("turns_after", [0, 6])

@@ -2,7 +2,6 @@ import hashlib
 import random
 
 from ctxviz.recording.cited_files import CitedFiles
-from ctxviz.trail.calls import FileState
 from ctxviz.trail.messages import Piece
 
 
@@ -15,4 +14,5 @@ def test_each_look_gives_the_hash_of_the_whole_history(tmp_path):
     for _ in range(300):
         kept = rng.choice([data, data, data, data[: len(data) // 2], b""])
         path.write_bytes(data := kept + rng.randbytes(rng.choice([0, 1, 3_000, 20_000])))
-        assert files.look_at(summary) == FileState(len(data), hashlib.sha256(data).digest())
+        seen = files.look_at(summary)
+        assert (seen.size, seen.sha256) == (len(data), hashlib.sha256(data).digest())
