@@ -63,15 +63,17 @@ def mend(found: Audit) -> tuple[dict[str, File], Restored]:
         first = proof.replacements[0]
         if not promises_history(first.trail, first.summary):
             continue
+        data = b""
         if proof.missing or record in faulty:
             data, media = mended_history(found.folder, proof)
             lacked = sum(map(len, proof.missing.values()))
-            if data and not (record in files and data == files[record].read()):
+            stored = study(found.folder, record).scan.sha256 if record in found.folder.records else None
+            if data and hashlib.sha256(data).digest() != stored:
                 how = f"{count(lacked, 'message')} put back" if lacked else "written again from the recording"
                 put(record, File.holding(record, data), how)
             for name in media.keys() - files.keys():
                 put(name, File.holding(name, media[name]), "from a recorded message")
-        if _still_lacks(found.folder, proof, files.get(record)):
+        if _still_lacks(found.folder, proof, data):
             beyond_repair.add(record)
             restored.unrecovered.append(f"{record} lacks messages that the agent never saw.")
     if lost := {name for name in faulty if name and name.startswith(wording.MEDIA)} - restored.mended.keys():
@@ -87,12 +89,11 @@ def mend(found: Audit) -> tuple[dict[str, File], Restored]:
     return files, restored
 
 
-def _still_lacks(folder: Folder, proof: HistoryProof, copy: File | None) -> bool:
+def _still_lacks(folder: Folder, proof: HistoryProof, mended: bytes) -> bool:
     first = proof.replacements[0]
     if first.opens_trail and (first.unsaved or not (first.sight or proof.record in folder.records)):
         return True
-    held = section_digests(copy.read()) if copy and proof.unseen_sections else {}
-    return not proof.unseen_sections.issubset(held)
+    return not proof.unseen_sections.issubset(section_digests(mended))
 
 
 def _unmended(found: Audit, written: Collection[str], short: set[str]) -> list[Finding]:

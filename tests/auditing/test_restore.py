@@ -96,6 +96,14 @@ def test_the_records_of_a_state_backend_are_written_out(folder):
     assert audited(copy)["verdict"].startswith("Nothing was lost")
 
 
+def test_a_history_that_cannot_be_read_is_written_again(agent, folder, tmp_path):
+    agent.chat(6)
+    history = agent.history
+    history.symlink_to(history.rename(tmp_path / "outside.md"))
+    copy, outcome = restore(folder)
+    assert (outcome["unrecovered"], problems(copy)) == ([], set())
+
+
 def test_a_sound_folder_is_copied_as_it_is(agent, folder):
     agent.fetch(report())
     agent.chat()
