@@ -9,7 +9,8 @@ import subprocess
 import tempfile
 import threading
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 import psycopg
@@ -26,8 +27,15 @@ def postgres_programs():
 
 
 def free_ports(count):
-    with ExitStack() as held:
-        return [held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
+    """Below those that the system hands out, or another test could take one while a server starts."""
+    first = 20_000 + os.getpid() % 500 * 20
+    return list(islice(filter(_is_free, range(first, 32_768)), count))
+
+
+def _is_free(port):
+    with suppress(OSError), socket.create_server((HOST, port)):
+        return True
+    return False
 
 
 @contextmanager
