@@ -67,8 +67,7 @@ def mend(found: Audit) -> tuple[dict[str, File], Restored]:
         if proof.missing or record in faulty:
             data, media = mended_history(found.folder, proof)
             lacked = sum(map(len, proof.missing.values()))
-            stored = study(found.folder, record).scan.sha256 if record in found.folder.records else None
-            if data and hashlib.sha256(data).digest() != stored:
+            if data and hashlib.sha256(data).digest() != _stored_hash(found.folder, record):
                 how = f"{count(lacked, 'message')} put back" if lacked else "written again from the recording"
                 put(record, File.holding(record, data), how)
             for name in media.keys() - files.keys():
@@ -93,7 +92,11 @@ def _still_lacks(folder: Folder, proof: HistoryProof, mended: bytes) -> bool:
     first = proof.replacements[0]
     if first.opens_trail and (first.unsaved or not (first.sight or proof.record in folder.records)):
         return True
-    return not proof.unseen_sections.issubset(section_digests(mended))
+    return bool(proof.unseen_sections) and not proof.unseen_sections.issubset(section_digests(mended))
+
+
+def _stored_hash(folder: Folder, record: str) -> bytes | None:
+    return study(folder, record).scan.sha256 if record in folder.records else None
 
 
 def _unmended(found: Audit, written: Collection[str], short: set[str]) -> list[Finding]:
@@ -107,16 +110,12 @@ def _unmended(found: Audit, written: Collection[str], short: set[str]) -> list[F
 def _results_to_write(folder: Folder, link: Link) -> list[tuple[str, Trail, Result]]:
     """Every version that the folder lacks. Of results that shared a name, the one in place keeps it."""
     versions = {c.original.sha256: (c.trail, c.original) for c in link.citations if c.trail and c.original}
-    present = study(folder, link.record).scan.sha256 if link.record in folder.records else None
+    present = _stored_hash(folder, link.record)
     keeps_name = present if present in versions else next(reversed(versions), None)
     names = {
         sha: link.record if sha == keeps_name else wording.second_name(link.record, sha) for sha in versions
     }
-    return [
-        (name, *versions[sha])
-        for sha, name in names.items()
-        if name not in folder.records or study(folder, name).scan.sha256 != sha
-    ]
+    return [(name, *versions[sha]) for sha, name in names.items() if _stored_hash(folder, name) != sha]
 
 
 def _recorded_copy(name: str, trail: Trail, result: Result) -> File | None:

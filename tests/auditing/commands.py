@@ -33,6 +33,11 @@ def audited(*arguments):
     return folder
 
 
+def restore(folder):
+    [outcome] = printed_json("restore", folder, "--to", copy := folder.with_name("mended"))["folders"]
+    return copy, outcome
+
+
 def refusal(*arguments):
     result = ctxviz(*arguments)
     assert (result.exit_code, result.stdout) == (2, "")

@@ -6,7 +6,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 
 from ctxviz import Recorder
-from tests.auditing.commands import audited, printed_json, problems
+from tests.auditing.commands import audited, problems, restore
 from tests.auditing.driven import DrivenAgent, Refusing
 
 pytestmark = pytest.mark.filterwarnings("ignore:Offloading conversation history")
@@ -17,16 +17,9 @@ def arrive_long(folder, turns_before=0, **options):
     agent.chat(turns_before)
     earlier = [*(HumanMessage(f"Deadline {n} is Friday."), AIMessage(f"Noted {n}.")) for n in range(5)]
     config = {"configurable": {"thread_id": "t"}, "callbacks": agent.callbacks}
-    agent.messages = agent.graph.invoke({"messages": [*earlier, HumanMessage("And now?")]}, config)[
-        "messages"
-    ]
+    state = agent.graph.invoke({"messages": [*earlier, HumanMessage("And now?")]}, config)
+    agent.messages = state["messages"]
     return agent
-
-
-def restore(folder):
-    copy = folder.with_name("mended")
-    [outcome] = printed_json("restore", folder, "--to", copy)["folders"]
-    return copy, outcome["unrecovered"]
 
 
 @pytest.mark.parametrize("turns_before", [0, 2])
@@ -40,8 +33,8 @@ def test_a_change_to_its_history_is_found_and_undone(folder, turns_before, inste
     agent.history.write_text(original.replace(message, instead))
     assert problems(folder) == {"record-changed"}
 
-    copy, unrecovered = restore(folder)
-    assert (unrecovered, (copy / agent.history_path[1:]).read_text()) == ([], original)
+    copy, outcome = restore(folder)
+    assert (outcome["unrecovered"], (copy / agent.history_path[1:]).read_text()) == ([], original)
 
 
 @pytest.mark.parametrize("turns_before", [4, 5, 6])
@@ -75,8 +68,8 @@ def test_restore_owns_up_to_what_it_cannot_put_back(folder, turns_before, lost):
     if lost == "file":
         agent.history.unlink()
     assert problems(folder)
-    copy, unrecovered = restore(folder)
-    assert (len(unrecovered), problems(copy)) == (1, {"record-changed"})
+    copy, outcome = restore(folder)
+    assert (len(outcome["unrecovered"]), problems(copy)) == (1, {"record-changed"})
 
 
 @pytest.mark.parametrize("save", [rb"\r?\n", rb"\n+\Z"], ids=["line ends", "final blank line"])
@@ -96,7 +89,7 @@ def test_a_failed_save_is_found(folder, turns_after):
     backend.full = False
     agent.chat(turns_after)
     assert problems(folder) == {"history-not-saved"}
-    assert len(restore(folder)[1]) == 1
+    assert len(restore(folder)[1]["unrecovered"]) == 1
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
@@ -109,5 +102,5 @@ def test_a_later_section_is_restored_whole(folder, line_end):
     agent.history.write_text(text.rpartition("## Summarized at")[0], newline=line_end)
     assert problems(folder) == {"history-incomplete"}
 
-    copy, unrecovered = restore(folder)
-    assert (unrecovered, problems(copy)) == ([], set())
+    copy, outcome = restore(folder)
+    assert (outcome["unrecovered"], problems(copy)) == ([], set())

@@ -8,7 +8,7 @@ import pytest
 from deepagents.backends import StateBackend
 from langchain_core.messages import AIMessage
 
-from tests.auditing.commands import audited, contents, ctxviz, printed_json, problems, refusal
+from tests.auditing.commands import audited, contents, ctxviz, printed_json, problems, refusal, restore
 from tests.auditing.driven import IMAGE, DrivenAgent, report, window
 from tests.auditing.random_runs import PDF, converse
 
@@ -20,11 +20,6 @@ SPOILERS = [
     lambda data, at: data[:at] + b"\xff" + data[at:],
     lambda data, at: data[:at] + b"an edit" + data[at + 300 :],
 ]
-
-
-def restore(folder):
-    [outcome] = printed_json("restore", folder, "--to", copy := folder.with_name("mended"))["folders"]
-    return copy, outcome
 
 
 def timeless(data):
